@@ -1,0 +1,29 @@
+# The paper's architecture. docs/configuration.md explains each key.
+embedding_size: 64
+wavelet: sym2
+wavelet_depth: 2
+boundary_tokens: 2
+attention_size: 16
+chebyshev_order: 2
+graph_layers: 2
+gate_reg_weight: 1.0e-5
+
+# The five ablations.
+use_wavelet: true
+use_graph: true
+use_gate: true
+use_attention: true
+use_boundary: true
+
+learner: adamw
+learning_rate: 0.005
+weight_decay: 1.0e-4
+train_batch_size: 1024
+train_neg_sample_args: ~
+loss_type: CE
+dropout_prob: 0.3
+weight_average: 0.99
+prefixes_per_run: 16
+graph_folds: 8
+graph_refresh_steps: 16
+softmax_precision: auto

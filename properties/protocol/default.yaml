@@ -1,0 +1,17 @@
+# The evaluation protocol, the same for every model. See docs/protocol.md.
+exact_protocol: true
+eval_args:
+  split: {LS: valid_and_test}
+  order: TO
+  group_by: user
+  mode: full
+exclude_history: true
+metrics: [Hit, NDCG]
+topk: [10, 20]
+metric_decimal_place: ~      # unrounded
+valid_metric: NDCG@10
+stopping_step: 10            # validations without a gain
+time_limit: ~                # seconds of training
+evaluate_test: true
+seed: 42
+normalize_all: false         # ratings and timestamps keep their units

@@ -1,0 +1,1 @@
+"""From files to histories, splits and batches."""

@@ -1,0 +1,66 @@
+"""Item lists of many users, kept as one flat array."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+
+
+def spans(starts: Ints, lengths: Ints) -> Ints:
+    """Concatenate `range(start, start + length)` for each pair."""
+    ends = np.cumsum(lengths)
+    return np.arange(lengths.sum()) + np.repeat(starts - (ends - lengths), lengths)
+
+
+@dataclass(frozen=True)
+class Histories:
+    """User `u` has `items[offsets[u] : offsets[u + 1]]`, oldest first."""
+
+    items: Ints
+    offsets: Ints
+
+    @classmethod
+    def from_lengths(cls, items: Ints, lengths: Ints) -> Self:
+        return cls(items, np.concatenate([[0], np.cumsum(lengths)]))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The user of each entry of `items`."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @cached_property
+    def _is_first(self) -> NDArray[np.bool_]:
+        pairs = self.owners * (self.items.max(initial=0) + 1) + self.items
+        is_first = np.zeros(len(pairs), dtype=bool)
+        is_first[np.unique(pairs, return_index=True)[1]] = True
+        return is_first
+
+    @cached_property
+    def distinct_before(self) -> Ints:
+        """Where each position of `items`, and its end, falls in `distinct.items`."""
+        return np.concatenate([[0], np.cumsum(self._is_first)])
+
+    @cached_property
+    def distinct(self) -> "Histories":
+        """The same histories without their repeats."""
+        return Histories(self.items[self._is_first], self.distinct_before[self.offsets])
+
+    def take(self, users: Ints) -> "Histories":
+        lengths = self.lengths[users]
+        return Histories.from_lengths(self.items[spans(self.offsets[users], lengths)], lengths)
+
+    def holds(self, users: Ints, items: Ints) -> NDArray[np.bool_]:
+        """Whether each of `items` is in the history of the user beside it; the two broadcast."""
+        stride = max(self.items.max(initial=0), items.max(initial=0)) + 1
+        return np.isin(users * stride + items, self.owners * stride + self.items)

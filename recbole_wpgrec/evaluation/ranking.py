@@ -1,0 +1,39 @@
+"""The one routine that turns scores into lists."""
+
+import torch
+from torch import Tensor
+
+Pairs = tuple[Tensor, Tensor]  # rows and items
+
+
+def exclude(scores: Tensor, history: Pairs | None) -> Tensor:
+    """Take the padding item and each row's history out of the running, in place."""
+    scores[:, 0] = -torch.inf
+    if history is not None:
+        scores[history] = -torch.inf
+    return scores
+
+
+def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """Return the scores and items of each row's `k` best; item 0 fills a list that runs out.
+
+    Of equal scores the lower item number wins. Items are numbered by a hash of their id, so this
+    rule knows nothing of the log or the target.
+    """
+    if scores.shape[1] <= k:
+        scores = torch.nn.functional.pad(scores, (0, k + 1 - scores.shape[1]), value=-torch.inf)
+    values, items = scores.topk(k + 1)
+    if values.isnan().any():  # topk puts NaN first
+        raise FloatingPointError("the model gave a NaN score; try a lower learning_rate")
+
+    cutoff, items = values[:, k - 1 : k], items[:, :k]
+    tied = (values[:, k] == cutoff[:, 0]).nonzero()[:, 0]  # a tie runs past the end of the list
+    if len(tied):
+        priority = -torch.arange(scores.shape[1], device=scores.device, dtype=torch.float32)
+        rows, cutoff = scores[tied], cutoff[tied]
+        priority = torch.where(rows == cutoff, priority, -torch.inf)
+        items[tied] = priority.masked_fill_(rows > cutoff, 1).topk(k).indices
+
+    items = items.sort().values
+    values, order = scores.gather(1, items).sort(descending=True, stable=True)
+    return values, items.gather(1, order).masked_fill(values == -torch.inf, 0)

@@ -1,0 +1,1 @@
+"""One run, a comparison of many, and a search."""

@@ -1,0 +1,102 @@
+"""Reading YAML, and writing files that are whole or absent."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from recbole_wpgrec.errors import InputError
+
+# A wheel holds the property files inside the package, a checkout beside it.
+_PACKAGE = Path(__file__).parent
+PROPERTIES = (_PACKAGE if (_PACKAGE / "properties").is_dir() else _PACKAGE.parent) / "properties"
+
+_FORMULA = re.compile(r"\s*(=|[-+@].*[(|!=+*/&^])", re.DOTALL)
+
+
+class _Loader(yaml.SafeLoader):
+    """Safe YAML in which `1e-3` is a number, as it is in RecBole's files."""
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
+)
+
+
+def parse_yaml(text: str | bytes) -> Any:
+    return yaml.load(text, _Loader)
+
+
+def read_yaml(path: str | Path) -> dict[str, Any]:
+    """Read a file of `key: value` pairs, which may be empty."""
+    try:
+        content = parse_yaml(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(content, dict | None):
+        raise InputError(f"{path} must hold `key: value` pairs")
+    return content or {}
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from None
+
+
+def own_or_shipped(name: str | Path, folder: str) -> Path:
+    """Return the user's file `name` or, failing that, the one so named in `properties/folder`."""
+    shipped = PROPERTIES / folder / f"{name}.yaml"
+    return shipped if shipped.is_file() and not Path(name).is_file() else Path(name)
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder} cannot be made a folder: {error.strerror}") from None
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` once the block has written all of it."""
+    make_folder(path.parent)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        yield scratch
+        with scratch.open("r+b") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """Write `table`, with an apostrophe before any text that a spreadsheet would execute."""
+    guarded = {}
+    for name, column in table.select_dtypes(object).items():
+        formulas = {text: f"'{text}" for text in column.unique() if _FORMULA.match(text)}
+        guarded[name] = column.map(formulas).fillna(column) if formulas else column
+    with atomic(path) as scratch:
+        table.assign(**guarded).to_csv(scratch, index=False)
+
+
+def require_plain_name(name: str, key: str) -> str:
+    """Return `name` if it can stand for a file in a folder, and for nothing outside it."""
+    if not isinstance(name, str) or name in ("", ".", "..") or re.search(r"[/\\\0]", name):
+        raise InputError(f"{key} = {name!r}: expected a name, not a path")
+    return name

@@ -1,0 +1,63 @@
+"""RecBole's parts, put together for our commands."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import gettempdir
+from typing import Any
+from unittest.mock import Mock, patch
+
+from recbole.config import Config
+from recbole.data import create_dataset, data_preparation
+from recbole.trainer import Trainer
+from recbole.utils import init_seed
+
+from recbole_wpgrec.errors import InputError
+from recbole_wpgrec.files import own_or_shipped, read_yaml, require_plain_name
+from recbole_wpgrec.host.configuration import CommandConfig
+from recbole_wpgrec.host.registry import ModelClass, find_model, trainer_class
+
+Files = str | Path | Sequence[str | Path] | None
+
+
+def read_config_files(files: Files) -> dict[str, Any]:
+    """Merge YAML files, the later over the earlier. `ratio` and `days` name the shipped splits."""
+    paths = [files] if isinstance(files, str | Path) else files or []
+    contents = [read_yaml(own_or_shipped(path, "protocol")) for path in paths]
+    return {key: value for content in contents for key, value in content.items()}
+
+
+def configure(
+    model: str | ModelClass | None, dataset: str | None, settings: Mapping[str, Any]
+) -> Config:
+    """Resolve and check a run's configuration. `settings` may name the model and the dataset."""
+    values = dict(settings)
+    named_model, named_dataset = values.pop("model", "WPGRec"), values.pop("dataset", "ml-100k")
+    dataset = require_plain_name(dataset or named_dataset, "dataset")
+    try:
+        config = CommandConfig(find_model(model or named_model), dataset, config_dict=values)
+    except InputError:
+        raise
+    except ValueError as error:  # RecBole's own checks
+        raise InputError(str(error)) from None
+    if trainer_class(config).fit is not Trainer.fit:
+        raise InputError(f"{config.model} has its own training loop; start it with run_recbole")
+    return config
+
+
+def load_data(config: Config) -> tuple[Any, Any, Any]:
+    """Return the training, validation and test loaders."""
+    init_seed(config["seed"], config["reproducibility"])
+    return data_preparation(config, create_dataset(config))
+
+
+def create_trainer(config: Config, train_data: Any) -> Trainer:
+    """Return a trainer with a new model. It leaves no folders in the working directory."""
+    init_seed(config["seed"], config["reproducibility"])
+    try:
+        model = config.model_class(config, train_data.dataset).to(config["device"])
+    except (ValueError, TypeError, AssertionError, NotImplementedError) as error:
+        given = ", ".join(f"{key}={value}" for key, value in config.external_config_dict.items())
+        raise InputError(f"{config.model} cannot be built ({given}): {error!r}") from error
+    config["checkpoint_dir"] = gettempdir()  # never written to
+    with patch("recbole.trainer.trainer.get_tensorboard", Mock()):
+        return trainer_class(config)(config, model)

@@ -1,0 +1,68 @@
+"""Making our models and metrics known to RecBole, and finding any model by name."""
+
+import importlib
+import sys
+from pathlib import Path
+
+import recbole.model
+import recbole.trainer
+from recbole.config import Config
+from recbole.evaluator import register as metric_registry
+from recbole.model.abstract_recommender import AbstractRecommender
+from recbole.utils import get_model, get_trainer
+
+from recbole_wpgrec.errors import InputError, suggestion
+from recbole_wpgrec.host.metrics import METRICS
+from recbole_wpgrec.host.trainer import WPGRecTrainer
+from recbole_wpgrec.models.bsarec import BSARec
+from recbole_wpgrec.models.wpgrec import WPGRec
+
+MODELS = (WPGRec, BSARec)
+
+ModelClass = type[AbstractRecommender]
+
+
+def register() -> None:
+    for model in MODELS:
+        name = f"recbole.model.sequential_recommender.{model.__name__.lower()}"
+        sys.modules[name] = sys.modules[model.__module__]
+        if issubclass(model, WPGRec):
+            setattr(recbole.trainer, f"{model.__name__}Trainer", WPGRecTrainer)
+    for metric in METRICS:
+        name = metric.__name__.lower()
+        metric_registry.metrics_dict[name] = metric
+        metric_registry.metric_information[name] = metric.metric_need
+        metric_registry.metric_types[name] = metric.metric_type
+        if metric.smaller:
+            metric_registry.smaller_metrics.append(name)
+
+
+def find_model(model: str | ModelClass) -> ModelClass:
+    """Return a class as it is, a registered model by its name, or `module:Class`."""
+    found = _import_model(model) if isinstance(model, str) else model
+    if not (isinstance(found, type) and issubclass(found, AbstractRecommender)):
+        raise InputError(f"model = {model!r} is not a RecBole model")
+    return found
+
+
+def _import_model(name: str) -> object:
+    module, colon, attribute = name.partition(":")
+    try:
+        if not colon:
+            return get_model(name)
+        if "" not in sys.path:
+            sys.path.append("")  # the working folder, which an installed command lacks
+        return getattr(importlib.import_module(module), attribute)
+    except (ImportError, ValueError, AttributeError, TypeError) as error:
+        stock = (Path(recbole.__file__).parent / "properties" / "model").glob("*.yaml")
+        known = [*(model.__name__ for model in MODELS), *(path.stem for path in stock)]
+        cause = f" {error}." if isinstance(error, ImportError) else suggestion(name, known)
+        raise InputError(f"There is no model {name}.{cause}") from None
+
+
+def trainer_class(config: Config) -> type[recbole.trainer.Trainer]:
+    """The trainer of the model or, for a user's subclass, of its nearest ancestor that has one."""
+    for ancestor in config.model_class.__mro__:
+        if found := getattr(recbole.trainer, f"{ancestor.__name__}Trainer", None):
+            return found
+    return get_trainer(config["MODEL_TYPE"], config["model"])

@@ -1,0 +1,62 @@
+"""A RecBole model's state as plain tensors, which need no pickle."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from recbole.config import Config
+from recbole.model.abstract_recommender import AbstractRecommender
+from torch import Tensor
+
+from recbole_wpgrec.data.split import TEST
+from recbole_wpgrec.host.dataset import ProtocolDataset
+from recbole_wpgrec.host.patches import to_device
+from recbole_wpgrec.models.wpgrec import WPGRec
+from recbole_wpgrec.storage import SavedModel
+
+Snapshot = dict[str, dict[str, Any]]
+
+
+def snapshot(model: AbstractRecommender) -> Snapshot:
+    """Copy all that training changes. Arrays such as EASE's are fixed when the model is built."""
+    other = model.other_parameter()
+    return {
+        "weights": {name: tensor.clone() for name, tensor in model.state_dict().items()},
+        "other": {name: None for name, value in other.items() if value is None}
+        | {name: value.detach().clone() for name, value in other.items() if torch.is_tensor(value)},
+    }
+
+
+def restore(model: AbstractRecommender, state: Snapshot) -> None:
+    model.load_state_dict(state["weights"])
+    model.load_other_parameter(to_device(state["other"], model.device))
+
+
+def export(model: AbstractRecommender, config: Config, dataset: ProtocolDataset) -> SavedModel:
+    """The weights, the id maps, and the histories from which the test lists were made."""
+    histories = dataset.split.histories(TEST)
+    values = {"histories.items": histories.items, "histories.offsets": histories.offsets}
+    if not isinstance(model, WPGRec):
+        values |= {f"other.{name}": value for name, value in model.other_parameter().items()}
+    elif graph := model.scorer.graph:
+        values |= {f"graph.{name}": table for name, table in graph.tensors().items()}
+
+    tensors = {}
+    for name, value in (model.state_dict() | values).items():
+        tensors.update(_as_tensors(name, value))
+    user_ids, item_ids = (
+        dataset.field2id_token[field].tolist() for field in (dataset.uid_field, dataset.iid_field)
+    )
+    return SavedModel(config.model, config.resolved, user_ids, item_ids, tensors)
+
+
+def _as_tensors(name: str, value: Any) -> dict[str, Tensor]:
+    if torch.is_tensor(value) and value.is_sparse:
+        value = value.coalesce()
+        return {f"{name}.indices": value.indices(), f"{name}.values": value.values()}
+    if sp.issparse(value):
+        value = value.tocoo()
+        indices, values = torch.tensor(np.stack(value.coords)), torch.tensor(value.data)
+        return {f"{name}.indices": indices, f"{name}.values": values}
+    return {name: torch.as_tensor(value)} if isinstance(value, Tensor | np.ndarray) else {}

@@ -1,0 +1,1 @@
+"""The recommenders that the plugin adds to RecBole."""

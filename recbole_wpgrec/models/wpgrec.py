@@ -1,0 +1,94 @@
+"""WPGRec as a RecBole model."""
+
+from typing import Any, Self
+
+import numpy as np
+import torch
+from recbole.config import Config
+from recbole.data.interaction import Interaction
+from recbole.model.abstract_recommender import SequentialRecommender
+from torch import Tensor
+
+from recbole_wpgrec.config import WPGRecSettings
+from recbole_wpgrec.data.batches import Prefixes, Runs
+from recbole_wpgrec.data.histories import Histories
+from recbole_wpgrec.host.dataset import ProtocolDataset
+from recbole_wpgrec.host.windows import whole_histories
+from recbole_wpgrec.nn.chebyshev import GraphTables
+from recbole_wpgrec.nn.graphs import TrainingGraph
+from recbole_wpgrec.nn.network import WPGRecNetwork
+from recbole_wpgrec.nn.scoring import Scorer
+
+
+class WPGRec(SequentialRecommender):
+    """Wavelet packets along time, and Chebyshev propagation in each subband.
+
+    `WPGRecTrainer` trains the network on runs of prefixes. `calculate_loss` gives the same loss
+    on RecBole's own batches, for any other trainer.
+    """
+
+    settings_class = WPGRecSettings
+    other_parameter_name = ("unaveraged_weights",)
+
+    def __init__(self, config: Config, dataset: ProtocolDataset) -> None:
+        super().__init__(config, dataset)
+        self.settings = WPGRecSettings.read(config.final_config_dict)
+        self.network = WPGRecNetwork(self.settings, self.n_items)
+        self.histories = dataset.split.train
+        self.history_items = dataset.split.items[dataset.history_rows]
+        self.unaveraged_weights: Tensor | None = None  # where the next epoch starts from
+
+        self._scorer: Scorer | None = None
+        self._fold_tables: list[GraphTables | None] = []
+        self._losses = 0
+        self.register_load_state_dict_post_hook(WPGRec._forget_tables)
+
+    def calculate_loss(self, interaction: Interaction) -> Tensor:
+        self._scorer = None
+        fold_count = self.settings.graph_folds if self.settings.use_graph else 1
+        if self._losses % self.settings.graph_refresh_steps == 0:
+            graph = TrainingGraph(self.network, self.histories)
+            users = np.arange(len(self.histories))
+            self._fold_tables = [graph.tables(users[n::fold_count]) for n in range(fold_count)]
+        self._losses += 1
+
+        histories = self._histories(interaction)
+        folds = interaction[self.USER_ID].cpu().numpy() % fold_count
+        total = self.network.embeddings.new_zeros(())
+        for fold in np.unique(folds):
+            rows = np.flatnonzero(folds == fold)
+            prefixes = Prefixes.of(histories, Runs.whole(histories, rows), self.max_seq_length)
+            targets = interaction[self.POS_ITEM_ID][rows]
+            total += len(rows) * self.network.loss(prefixes, targets, self._fold_tables[fold])
+        return total / len(folds)
+
+    def predict(self, interaction: Interaction) -> Tensor:
+        users = self.scorer.users(self._histories(interaction))
+        return torch.linalg.vecdot(users, self.scorer.items[interaction[self.ITEM_ID]])
+
+    def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        return self.scorer.scores(self._histories(interaction))
+
+    @property
+    def scorer(self) -> Scorer:
+        """The network on the whole training graph, made anew after the weights have changed."""
+        if self._scorer is None:
+            graph = TrainingGraph(self.network, self.histories)
+            self._scorer = Scorer(self.network, graph.tables())
+        return self._scorer
+
+    def train(self, mode: bool = True) -> Self:
+        if mode or self.training:
+            self._forget_tables()
+        return super().train(mode)
+
+    def _apply(self, *args: Any, **kwargs: Any) -> Self:  # a move to another device or type
+        self._forget_tables()
+        return super()._apply(*args, **kwargs)
+
+    def _forget_tables(self, *_: object) -> None:
+        self._scorer, self._fold_tables, self._losses = None, [], 0
+
+    def _histories(self, interaction: Interaction) -> Histories:
+        windows, lengths = interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN]
+        return whole_histories(interaction, windows, lengths, self.history_items)

@@ -1,0 +1,39 @@
+"""Process-wide settings that a command borrows and gives back."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from recbole_wpgrec.errors import InputError
+
+
+@contextmanager
+def logging_to_stderr() -> Iterator[None]:
+    """Show our log, unless the caller has set up logging, and hide RecBole's deprecations."""
+    logger, handler = logging.getLogger("recbole_wpgrec"), logging.StreamHandler()
+    level = logger.level
+    if not logger.hasHandlers():
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module=r"recbole\.")
+            yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+@contextmanager
+def torch_threads(count: int | None) -> Iterator[None]:
+    before = torch.get_num_threads()
+    if count is not None and count < 1:
+        raise InputError(f"threads = {count}: expected 1 or more")
+    torch.set_num_threads(count or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
