@@ -19,24 +19,37 @@ def _spectrum_operator(operator: Tensor) -> Tensor:
     return (parts.mT @ parts).flatten(1)
 
 
-def band_statistics(operator: Tensor, signal: Tensor) -> Tensor:
-    """Return each band's log energy and flatness, (rows, bands, 2), for X (rows, time, width).
+def power_spectra(operator: Tensor, signal: Tensor, bins: int) -> Tensor:
+    """Return each band's one-sided power spectrum along time, summed over the channels.
 
-    Energy is the mean over t of ‖z_t‖². Flatness is the geometric over the arithmetic mean of the
-    one-sided power spectrum along time, averaged over channels.
+    `signal` is X, (rows, time, width). The result is (rows, bands, bins), padded with zeros.
     """
     rows, length, width = signal.shape
     to_spectrum = _spectrum_operator(operator)
     if length > GRAM_LIMIT:
         power = (to_spectrum @ signal).view(rows, -1, 2 * width).square().sum(2)
     else:
-        power = ((signal @ signal.mT).flatten(1) @ to_spectrum.T).clamp(min=0)
-    power = power.view(rows, len(operator), -1)  # (rows, bands, bins)
+        # Both factors of X Xᵀ get the same gradient: take one of them twice.
+        power = torch.bmm(signal, signal.detach().mT.contiguous()).flatten(1) @ to_spectrum.T
+        power = 2 * power - power.detach()
+    return nn.functional.pad(power.view(rows, len(operator), -1), (0, bins - length // 2 - 1))
 
-    mirrored = power[..., 1 : (length + 1) // 2]  # these bins stand for two frequencies each
-    energy = (power.sum(2) + mirrored.sum(2)) / length  # Parseval
-    power = power / width + EPSILON
-    flatness = power.log().mean(2).exp() / power.mean(2)
+
+def band_statistics(power: Tensor, lengths: Tensor, width: int) -> Tensor:
+    """Return each band's log energy and flatness, (rows, bands, 2), from `power_spectra`.
+
+    Energy is the mean over t of ‖z_t‖². Flatness is the geometric over the arithmetic mean of the
+    power spectrum, averaged over the channels.
+    """
+    doubled = 2 * torch.arange(power.shape[2], device=power.device)
+    lengths = lengths[:, None, None].to(power.dtype)
+    exists = doubled <= lengths
+    mirrored = (doubled > 0) & (doubled < lengths)  # these bins stand for two frequencies each
+    power = power.clamp(min=0)  # rounding can leave an empty bin just below
+    energy = (power * (1 + mirrored) / lengths).sum(2)  # Parseval
+
+    power, share = power / width + EPSILON, exists / (lengths // 2 + 1)
+    flatness = (share * power.log()).sum(2).exp() / (share * power).sum(2)
     return torch.stack([(energy + EPSILON).log(), flatness], dim=2)
 
 

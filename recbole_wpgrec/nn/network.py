@@ -13,7 +13,8 @@ from recbole_wpgrec.data.batches import Prefixes
 from recbole_wpgrec.data.histories import Ints
 from recbole_wpgrec.nn.chebyshev import ChebyshevFilter, GraphTables, neighbour_sums
 from recbole_wpgrec.nn.dropout import Dropout
-from recbole_wpgrec.nn.gate import BandGate, band_statistics
+from recbole_wpgrec.nn.gate import BandGate, band_statistics, power_spectra
+from recbole_wpgrec.nn.gather import gather_groups
 from recbole_wpgrec.nn.loss import cross_entropy, softmax_dtype
 from recbole_wpgrec.nn.pooling import AdditiveAttention, pool
 from recbole_wpgrec.nn.wavelet import subband_operator
@@ -72,31 +73,33 @@ class WPGRecNetwork(nn.Module):
         tokens = self.dropout(tokens)
         if self.boundary is not None:
             tokens = torch.cat([self.boundary, tokens])
-        keys = self.attention.project(tokens) if self.attention else tokens
 
         order = np.argsort(prefixes.lengths, kind="stable")
-        summaries, statistics = [], []
-        for positions in self._positions(prefixes, order):  # (rows, time)
-            rows, length = positions.shape
-            index = torch.from_numpy(positions).to(device)
-            signal = tokens.index_select(0, index.flatten()).view(rows, length, -1)
+        groups = self._positions(prefixes, order)
+        if self.attention:
+            keys = gather_groups(self.attention.keys(tokens), [group.T for group in groups])
+        summaries, spectra = [], []
+        bins = (self.window + 2 * self.tau) // 2 + 1
+        for n, signal in enumerate(gather_groups(tokens, groups)):
+            rows, length, _ = signal.shape
             operator = subband_operator(
                 self.settings.wavelet, self.depth, length, signal.dtype, device
             )
             if self.attention:
-                group_keys = keys.index_select(0, index.T.flatten()).view(length, rows, -1)
-                attention = self.attention(operator, group_keys)
+                attention = self.attention(operator, keys[n])
             else:
                 attention = signal.new_full((len(operator), length, rows), 1 / length)
             summaries.append(pool(operator, attention, signal))
             if self.gate:
-                statistics.append(band_statistics(operator, signal))
+                spectra.append(power_spectra(operator, signal, bins))
 
         restore = torch.from_numpy(np.argsort(order)).to(device)
         pooled = torch.cat(summaries).index_select(0, restore)
         if not self.gate:
             return Subbands(pooled, pooled.new_zeros(pooled.shape[:2]).log_softmax(1))
-        return Subbands(pooled, self.gate(torch.cat(statistics)).index_select(0, restore))
+        power = torch.cat(spectra).index_select(0, restore)
+        lengths = torch.from_numpy(prefixes.lengths + 2 * self.tau).to(device)
+        return Subbands(pooled, self.gate(band_statistics(power, lengths, tokens.shape[1])))
 
     def _positions(self, prefixes: Prefixes, order: Ints) -> list[Ints]:
         """For groups of rows of one length, where each time step is in [boundary; tokens]."""
