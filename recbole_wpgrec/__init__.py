@@ -1,12 +1,34 @@
 """WPGRec for RecBole. Importing this package registers its models, metrics and datasets."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from recbole_wpgrec import host
 
-host.install()  # RecBole does not import without it
+if TYPE_CHECKING:
+    from recbole_wpgrec.data.prepare import prepare
+    from recbole_wpgrec.errors import InputError
+    from recbole_wpgrec.experiments.compare import compare
+    from recbole_wpgrec.experiments.run import run
+    from recbole_wpgrec.experiments.tune import tune
+    from recbole_wpgrec.storage import SavedModel
 
-from recbole_wpgrec.data.prepare import prepare  # noqa: E402
-from recbole_wpgrec.errors import InputError  # noqa: E402
-from recbole_wpgrec.experiments.run import run  # noqa: E402
-from recbole_wpgrec.storage import SavedModel  # noqa: E402
+__all__ = ["InputError", "SavedModel", "compare", "prepare", "run", "tune"]
 
-__all__ = ["InputError", "SavedModel", "prepare", "run"]
+_MODULES = {
+    "InputError": "errors",
+    "SavedModel": "storage",
+    "compare": "experiments.compare",
+    "prepare": "data.prepare",
+    "run": "experiments.run",
+    "tune": "experiments.tune",
+}
+
+host.install()
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that a run does not wait for Optuna and plotly."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -89,7 +89,7 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
     """Write `table`, with an apostrophe before any text that a spreadsheet would execute."""
     guarded = {}
     for name, column in table.select_dtypes(object).items():
-        formulas = {text: f"'{text}" for text in column.unique() if _FORMULA.match(text)}
+        formulas = {text: f"'{text}" for text in column.unique() if _FORMULA.match(str(text))}
         guarded[name] = column.map(formulas).fillna(column) if formulas else column
     with atomic(path) as scratch:
         table.assign(**guarded).to_csv(scratch, index=False)

@@ -30,10 +30,14 @@ def logging_to_stderr() -> Iterator[None]:
 @contextmanager
 def torch_threads(count: int | None) -> Iterator[None]:
     before = torch.get_num_threads()
-    if count is not None and count < 1:
-        raise InputError(f"threads = {count}: expected 1 or more")
-    torch.set_num_threads(count or before)
+    torch.set_num_threads(before if count is None else require_count("threads", count))
     try:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def require_count(name: str, value: int) -> int:
+    if not isinstance(value, int) or value < 1:
+        raise InputError(f"{name} = {value!r}: expected a whole number, 1 or more")
+    return value

@@ -51,15 +51,19 @@ class Progress:
 
     def resume(self, path: Path, trainer: Trainer) -> None:
         """Continue this progress and `trainer` from the checkpoint at `path`."""
-        try:
-            state = torch.load(path, "cpu", weights_only=True)
-        except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
-            raise InputError(f"{path} is damaged; --overwrite starts the run again") from None
+        state = read_checkpoint(path)
         require_same_run(path, state["progress"]["run_id"], self.run_id)
         vars(self).update(state["progress"])
         vars(trainer).update(state["trainer"], start_epoch=len(self.curve))
         trainer.optimizer.load_state_dict(state["optimizer"])
         restore(trainer.model, state["model"])
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        return torch.load(path, "cpu", weights_only=True)
+    except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
+        raise InputError(f"{path} is damaged; --overwrite starts the run again") from None
 
 
 def require_same_run(path: Path, found: str | None, expected: str) -> None:

@@ -38,8 +38,8 @@ class WPGRecNetwork(nn.Module):
         self.depth = settings.wavelet_depth if settings.use_wavelet else 0
         self.tau = settings.boundary_tokens if settings.use_boundary else 0
 
-        self.embeddings = nn.Parameter(0.1 * torch.randn(item_count, width))
-        self.boundary = nn.Parameter(0.1 * torch.randn(2 * self.tau, width)) if self.tau else None
+        self.embeddings = nn.Parameter(0.02 * torch.randn(item_count, width))
+        self.boundary = nn.Parameter(0.02 * torch.randn(2 * self.tau, width)) if self.tau else None
         self.attention = (
             AdditiveAttention(width, settings.attention_size, 2**self.depth)
             if settings.use_attention

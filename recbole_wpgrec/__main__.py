@@ -1,0 +1,5 @@
+import sys
+
+from recbole_wpgrec.cli import main
+
+sys.exit(main())

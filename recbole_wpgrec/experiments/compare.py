@@ -1,0 +1,76 @@
+"""Models × datasets × seeds, on one split and one ranking routine."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+
+from recbole_wpgrec.errors import InputError
+from recbole_wpgrec.experiments.outputs import CHECKPOINT, RESULT, run_id
+from recbole_wpgrec.experiments.plan import Cell, Experiment
+from recbole_wpgrec.experiments.progress import read_checkpoint
+from recbole_wpgrec.experiments.worker import LOG, run_cell
+from recbole_wpgrec.files import own_or_shipped, read_json, read_yaml
+from recbole_wpgrec.host.assembly import Files, read_config_files
+from recbole_wpgrec.report import write_report
+from recbole_wpgrec.report.summary import Outcome, long_table
+from recbole_wpgrec.runtime import logging_to_stderr, require_count
+
+logger = logging.getLogger(__name__)
+
+
+def compare(
+    experiment: str | Path | None = None,
+    *,
+    out: str | Path,
+    models: Any = None,
+    datasets: Any = None,
+    seeds: Any = None,
+    jobs: int = 1,
+    threads: int | None = None,
+    config_files: Files = None,
+    config_dict: dict[str, Any] | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Run the cells that `out` lacks, write the tables and the report, and return `results.csv`.
+
+    `experiment` is a file, or the name of a shipped one; the other arguments win over it. `jobs`
+    cells run at once, with `threads` each. The frame's `attrs["failures"]` maps each cell that
+    failed to the reason.
+    """
+    content = read_yaml(own_or_shipped(experiment, "experiment")) if experiment else {}
+    given = {"models": models, "datasets": datasets, "seeds": seeds}
+    plan = Experiment.read(content | {k: v for k, v in given.items() if v is not None}, experiment)
+    flags = read_config_files(config_files) | (config_dict or {}) | settings
+    cells = plan.cells(Path(out), flags)
+    each = max(torch.get_num_threads() // require_count("jobs", jobs), 1)
+    each = each if threads is None else require_count("threads", threads)
+
+    with logging_to_stderr():
+        identities = [run_id(cell.config) for cell in cells]  # a missing dataset stops here
+        with ThreadPoolExecutor(jobs) as pool:
+            outcomes = list(pool.map(_complete, cells, identities, [each] * len(cells)))
+        write_report(Path(out), plan, outcomes)
+    frame = long_table(outcomes)
+    frame.attrs["failures"] = {str(each.cell): each.failure for each in outcomes if each.failure}
+    return frame
+
+
+def _complete(cell: Cell, identity: str, threads: int) -> Outcome:
+    with suppress(InputError, FileNotFoundError):
+        if read_json(cell.folder / RESULT).get("run_id") == identity:
+            logger.info("Kept %s", cell)
+            return Outcome.read(cell)
+    resume = False
+    with suppress(InputError):
+        resume = read_checkpoint(cell.folder / CHECKPOINT)["progress"]["run_id"] == identity
+
+    logger.info("%s %s", "Resuming" if resume else "Running", cell)
+    if failure := run_cell(cell, resume, threads):
+        logger.error("%s failed: %s (see %s)", cell, failure, cell.folder / LOG)
+        return Outcome(cell, failure=failure)
+    return Outcome.read(cell)

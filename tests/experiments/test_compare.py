@@ -1,0 +1,171 @@
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+from recbole.model.general_recommender.bpr import BPR
+from support import QUICK, random_log, write_dataset
+
+from recbole_wpgrec import InputError, compare, run
+from recbole_wpgrec.cli import main
+from recbole_wpgrec.experiments.plan import Experiment
+from recbole_wpgrec.files import PROPERTIES, read_yaml
+
+HOSTILE = "=<script>alert(1)</script> | 50% & $x_1^2# {λ₁} \\input é 日"
+EXPERIMENT = {
+    "title": "<b>title</b>",
+    "datasets": "toy",
+    "seeds": [1, 2],
+    "models": [
+        {"model": "WPGRec", "epochs": 6},
+        {"name": HOSTILE, "model": "EASE", "config": {"reg_weight": 5.0}, "seeds": 1},
+        {"name": "[hurried]", "model": "SASRec", "time_limit": 1e-6, "seeds": 1},
+    ],
+    "published": [{"name": "WPGRec", "source": "a paper", "figures": {"toy": {"hit@10": 1.0}}}],
+    "wavelet": "haar",
+    **QUICK,
+}
+
+
+@pytest.fixture(scope="module")
+def comparison(tmp_path_factory):
+    root = tmp_path_factory.mktemp("comparison")
+    write_dataset(random_log(), root=root / "dataset")
+    (root / "experiment.yaml").write_text(yaml.safe_dump(EXPERIMENT))
+    frame = compare(root / "experiment.yaml", out=root / "out", jobs=2, data_path=root / "dataset")
+    return root / "out", frame
+
+
+def test_results_are_those_of_single_runs(comparison, toy):
+    out, frame = comparison
+    assert list(frame) == ["model", "dataset", "seed", "metric", "value"]
+    assert len(frame) == 4 * 4
+    assert pd.read_csv(out / "results.csv").value.tolist() == pytest.approx(frame.value.tolist())
+    alone = run("WPGRec", "toy", seed=2, wavelet="haar", **QUICK | {"epochs": 6})["test"]
+    assert dict(frame.query("model == 'WPGRec' and seed == 2")[["metric", "value"]].values) == alone
+
+
+def test_the_table_has_means_marks_gains_and_published_rows_apart(comparison):
+    out, frame = comparison
+    table = (out / "table.md").read_text()
+    ndcg = frame.query("metric == 'ndcg@10'").groupby("model").value.agg(["mean", "std"])
+    (best, spread), (second, _) = ndcg.loc["WPGRec"], ndcg.loc[HOSTILE]
+    assert f"**{best:.4f} ± {spread:.4f}**" in table
+    assert f"<u>{second:.4f}</u>" in table
+    assert f"| {best / second - 1:+.1%} |" in table
+    assert r"| \[hurried\] † | 1 |" in table
+    assert "| WPGRec (published) |  | 1.0000 |" in table
+
+
+def test_names_stay_text(comparison):
+    out, _ = comparison
+    report, table = (out / "report.html").read_text(), (out / "table.md").read_text()
+    assert "alert(1)</script>" not in report + table
+    assert "<b>title" not in report + table
+    assert "&lt;script&gt;alert(1)" in report
+    assert r"\| 50% &amp; \$x\_1" in table
+    assert f"\n'{HOSTILE}," in (out / "results.csv").read_text()
+
+
+def test_the_report_is_one_file_with_four_charts(comparison):
+    report = (comparison[0] / "report.html").read_text()
+    assert report.count('class="plotly-graph-div"') == 4
+    assert "<script src" not in report
+
+
+def test_latex_names_are_escaped(comparison):
+    latex = (comparison[0] / "table.tex").read_text()
+    assert (
+        r"50\% \& \$x\_1\textasciicircum{}2\# \{$\lambda$1\} \textbackslash{}input \'{e}" in latex
+    )
+    assert latex.isascii()
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_table_compiles(comparison):
+    command = [
+        "pdflatex",
+        "-halt-on-error",
+        "-interaction=nonstopmode",
+        comparison[0] / "table.tex",
+    ]
+    subprocess.run(command, check=True)
+    assert Path("table.pdf").stat().st_size
+
+
+def test_a_cell_runs_again_only_if_its_configuration_or_data_changed(toy):
+    def finished_at(**settings):
+        compare(models="EASE", datasets="toy", seeds=1, out="out", **settings)
+        return Path("out/toy/EASE/seed-1/result.json").stat().st_mtime_ns
+
+    first = finished_at()
+    assert finished_at(show_progress=False) == first
+    second = finished_at(reg_weight=3)
+    write_dataset(toy[1:])
+    assert first < second < finished_at(reg_weight=3)
+
+
+def test_a_failure_is_shown_and_loses_no_other_cell(toy, capsys):
+    Path("mine.py").write_text(
+        "from recbole.model.general_recommender.bpr import BPR\n"
+        "class Broken(BPR):\n"
+        "    def calculate_loss(self, interaction): raise RuntimeError('out of ideas')\n"
+    )
+    assert (
+        main(["compare", "--models=mine:Broken,Pop", "--datasets=toy", "--seeds=1", "--out=out"])
+        == 1
+    )
+    table = capsys.readouterr().out
+    assert "| Broken | 0 (1 failed) | failed |" in table
+    assert "Broken on toy, seed 1 failed: RuntimeError: out of ideas" in table
+    assert set(pd.read_csv("out/results.csv").model) == {"Pop"}
+
+
+def test_a_local_class_can_join_and_a_crash_is_a_failure(toy):
+    class Local(BPR):
+        pass
+
+    class Crashing(BPR):
+        def calculate_loss(self, interaction):
+            os.kill(os.getpid(), 9)
+
+    frame = compare(models=[Local, Crashing], datasets="toy", seeds=1, out="out", jobs=2, epochs=1)
+    assert frame.attrs["failures"] == {"Crashing on toy, seed 1": "killed by signal 9"}
+    assert json.loads(Path("out/toy/Local/seed-1/result.json").read_text())["model"] == "Local"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"models": ["Pop", "Pop"]}, "pop appears twice"),
+        ({"models": ["Pop", "SASRek"]}, "Did you mean SASRec"),
+        ({"models": [{"model": "Pop", "name": "WPGRec"}]}, "may not stand under the name WPGRec"),
+        (
+            {"models": ["Pop", {"model": "EASE", "exclude_history": False}]},
+            "exclude_history differs",
+        ),
+        ({"models": ["WPGRec", {"model": "EASE", "wavelet": "haar"}]}, "wavelet is not a"),
+        ({"models": ["Pop", "WPGRec"], "wavlet": "haar"}, "wavlet is not a"),
+        ({"models": "Pop", "datasets": ["toy", "absent"]}, "no dataset absent"),
+        ({"models": "Pop", "seed": 3}, "use models, datasets, seeds"),
+        ({"models": "Pop", "jobs": 0}, "jobs = 0"),
+        ({}, "models is missing"),
+    ],
+)
+def test_a_bad_experiment_stops_before_any_cell(toy, arguments, message):
+    with pytest.raises(InputError, match=message):
+        compare(**{"datasets": "toy", "out": "out"} | arguments)
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    "path", sorted((PROPERTIES / "experiment").iterdir()), ids=lambda p: p.name
+)
+def test_shipped_experiments_are_valid(path):
+    experiment = Experiment.read(read_yaml(path) | {"seeds": 42})
+    cells = experiment.cells(Path("out"), {})
+    assert len({cell.folder for cell in cells}) == len(cells) >= len(experiment.models)

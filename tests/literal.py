@@ -1,0 +1,109 @@
+"""WPGRec as the paper writes it: one history at a time, dense, and sharing no code with ours."""
+
+import numpy as np
+import pywt
+import torch
+from torch.nn.functional import layer_norm
+
+
+def packet_leaves(signal, wavelet, depth):
+    """PyWavelets' periodic, undecimated packet tree along axis 0."""
+    nodes = [signal]
+    for level in range(depth):
+        nodes = [
+            child / np.sqrt(2)
+            for node in nodes
+            for child in pywt.swt(node, wavelet, level=1, start_level=level, axis=0)[0]
+        ]
+    return nodes
+
+
+def subbands(signal, wavelet, depth):
+    """Extend symmetrically, transform, and undo each band's delay, which an impulse shows."""
+    margin = 256
+    extended = np.pad(signal, [(margin, margin + -len(signal) % 8), (0, 0)], "symmetric")
+    impulse = np.eye(2 * margin)[margin]
+    bands = []
+    for leaf, response in zip(
+        *(packet_leaves(x, wavelet, depth) for x in (extended, impulse)), strict=True
+    ):
+        start = int(np.average(np.arange(2 * margin), weights=response**2) + 0.5 + 1e-6)
+        bands.append(leaf[start : start + len(signal)])
+    return np.stack(bands)
+
+
+def summarise(network, history):
+    """Return the band summaries p and the gate g."""
+    settings = network.settings
+    x = network.embeddings[history[-settings.MAX_ITEM_LIST_LENGTH :]]
+    if settings.use_boundary and settings.boundary_tokens:
+        left, right = network.boundary.chunk(2)
+        x = torch.cat([left, x, right])
+    depth = settings.wavelet_depth if settings.use_wavelet else 0
+    bands = torch.from_numpy(subbands(np.eye(len(x)), settings.wavelet, depth)) @ x
+
+    summaries, logits = [], []
+    for index, z in enumerate(bands):
+        if settings.use_attention:
+            hidden = torch.tanh(z @ network.attention.project.weight.T)
+            summaries.append((hidden @ network.attention.context[index, 0]).softmax(0) @ z)
+        else:
+            summaries.append(z.mean(0))
+        spectrum = torch.view_as_real(torch.fft.rfft(z, dim=0))
+        power = spectrum.square().sum(2).mean(1) / len(z) + 1e-6
+        energy, flatness = z.square().sum(1).mean(), power.log().mean().exp() / power.mean()
+        features = torch.stack([(energy + 1e-6).log(), flatness, z.new_tensor(index)])
+        gated = settings.use_gate and depth
+        logits.append(network.gate.mlp(features)[0] if gated else z.new_zeros(()))
+    return torch.stack(summaries), torch.stack(logits).softmax(0)
+
+
+def normalised_adjacency(graph_users, history, item_count):
+    """Â over [the graph's users; the one scored; items]. The one scored listens but is not heard."""
+    edges = torch.zeros(len(graph_users) + 1, item_count, dtype=torch.float64)
+    for row, items in zip(edges, [*graph_users, history], strict=True):
+        row[items] = 1
+    degrees = edges[:-1].sum(0)
+    edges = edges / edges.sum(1, keepdim=True).sqrt() * torch.where(degrees > 0, degrees**-0.5, 0)
+    users = len(edges)
+    adjacency = edges.new_zeros(users + item_count, users + item_count)
+    adjacency[:users, users:] = edges
+    adjacency[users:, : users - 1] = edges[:-1].T
+    return adjacency
+
+
+def chebyshev(adjacency, h, thetas):
+    for layer in thetas:
+        terms = [h, -adjacency @ h]
+        while len(terms) < len(layer):
+            terms.append(-2 * adjacency @ terms[-1] - terms[-2])
+        h = sum(term @ theta for term, theta in zip(terms, layer, strict=True))
+    return h
+
+
+def scores(network, history, graph_users):
+    """Return the score of each item, and the gate."""
+    own, gate = summarise(network, history)
+    others = torch.stack([summarise(network, items)[0] for items in graph_users]).detach()
+    adjacency = normalised_adjacency(graph_users, history, len(network.embeddings))
+    user, items = 0, 0
+    for band, weight in enumerate(gate):
+        h = torch.cat([others[:, band], own[None, band], network.embeddings])
+        if network.settings.use_graph:
+            h = chebyshev(adjacency, h, network.chebyshev.theta)
+        user = user + weight * h[len(others)]
+        items = items + h[len(others) + 1 :] / len(gate)
+    user, items = (
+        layer_norm(x @ network.fusion, x.shape[-1:], norm.weight, norm.bias)
+        for x, norm in ((user, network.user_norm), (items, network.item_norm))
+    )
+    return items @ user, gate
+
+
+def loss(network, examples, graph_users):
+    total = 0
+    for history, target in examples:
+        logits, gate = scores(network, history, graph_users)
+        total = total - logits[1:].log_softmax(0)[target - 1]
+        total = total + network.settings.gate_reg_weight * (gate * gate.log()).sum()
+    return total / len(examples)

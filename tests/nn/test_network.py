@@ -1,0 +1,115 @@
+import literal
+import numpy as np
+import pytest
+import torch
+from support import histories_of, wpgrec_settings
+from torch.testing import assert_close
+
+from recbole_wpgrec.data.batches import Prefixes, Runs
+from recbole_wpgrec.nn.chebyshev import propagate
+from recbole_wpgrec.nn.graphs import TrainingGraph
+from recbole_wpgrec.nn.network import WPGRecNetwork
+from recbole_wpgrec.nn.scoring import Scorer
+
+ITEMS = 24
+GRAPH_USERS = [[1, 2, 3, 4], [3, 4, 5, 3, 6], [7], [2, 7, 8, 9, 10, 11, 1], [12, 13, 5]]
+# The first is longer than the window, and has repeats and an item (20) without edges.
+HELD_OUT = [[1, 5, 9, 20, 2, 2, 7, 11, 13, 3, 1, 4, 6, 8, 10, 12, 21], [4, 7, 22]]
+USERS = histories_of(*HELD_OUT, *GRAPH_USERS)
+# Prefixes of length 1, shorter than the filter, and on both sides of the window.
+RUNS = Runs(np.array([0, 1, 0]), shortest=np.array([11, 1, 1]), counts=np.array([6, 2, 4]))
+EXAMPLES = [
+    (HELD_OUT[user][:length], HELD_OUT[user][length])
+    for user, shortest, count in zip(RUNS.users, RUNS.shortest, RUNS.counts, strict=True)
+    for length in range(shortest, shortest + count)
+]
+VARIANTS = [
+    {},
+    {"wavelet": "coif2", "wavelet_depth": 3, "boundary_tokens": 4},
+    {"wavelet": "haar", "wavelet_depth": 1, "chebyshev_order": 1, "graph_layers": 1},
+    {"chebyshev_order": 3, "graph_layers": 3},
+    {"boundary_tokens": 28},  # some lengths are beyond the Gram matrix's limit
+    *({f"use_{stage}": False} for stage in ("wavelet", "graph", "gate", "attention", "boundary")),
+]
+
+
+def random_network(**changes):
+    torch.manual_seed(0)
+    network = WPGRecNetwork(wpgrec_settings(gate_reg_weight=0.3, **changes), ITEMS).double()
+    for parameter in network.parameters():
+        torch.nn.init.normal_(parameter, std=0.5)
+    return network
+
+
+def fast_loss(network, tables):
+    prefixes = Prefixes.of(USERS, RUNS, network.window)
+    return network.loss(prefixes, torch.from_numpy(USERS.items[prefixes.ends]), tables)
+
+
+@pytest.mark.parametrize("changes", VARIANTS, ids=str)
+def test_scores_equal_the_literal_model(changes):
+    network = random_network(**changes)
+    scorer = Scorer(network, TrainingGraph(network, USERS).tables(held_out=np.array([0, 1])))
+    histories = [history for history, _ in EXAMPLES]
+    expected = [literal.scores(network, history, GRAPH_USERS)[0] for history in histories]
+    assert_close(scorer.scores(histories_of(*histories)), torch.stack(expected))
+
+
+@pytest.mark.parametrize("changes", VARIANTS, ids=str)
+def test_loss_and_gradients_equal_the_literal_model(changes):
+    """Training holds the tables constant. Their share of the gradient must be all that it lacks."""
+    network = random_network(**changes)
+    parameters = dict(network.named_parameters())
+    expected_loss = literal.loss(network, EXAMPLES, GRAPH_USERS)
+    expected = torch.autograd.grad(expected_loss, list(parameters.values()))
+
+    graph = TrainingGraph(network, USERS)
+    loss = fast_loss(network, graph.tables(held_out=np.array([0, 1])))
+    loss.backward()
+    if network.chebyshev:
+        embeddings = network.embeddings.detach().requires_grad_()
+        edges, hops = histories_of(*GRAPH_USERS).distinct, network.chebyshev.hops
+        tables = propagate(edges, graph.summaries[2:], embeddings, hops)
+        [through_tables] = torch.autograd.grad(fast_loss(network, tables), embeddings)
+        network.embeddings.grad += through_tables
+
+    assert_close(loss, expected_loss)
+    for (name, parameter), gradient in zip(parameters.items(), expected, strict=True):
+        assert_close(parameter.grad, gradient, msg=name)
+        assert parameter.grad.abs().max() > 1e-8, name
+
+
+def test_folded_filter_is_exact_for_a_user_inside_the_graph():
+    network = random_network()
+    graph = TrainingGraph(network, histories_of(*GRAPH_USERS))
+    scorer = Scorer(network, graph.tables())
+
+    # The scored user's node is unheard, so without it this is the plain symmetric graph.
+    nodes = [n for n in range(len(GRAPH_USERS) + 1 + ITEMS) if n != len(GRAPH_USERS)]
+    adjacency = literal.normalised_adjacency(GRAPH_USERS, [1], ITEMS)[nodes][:, nodes]
+    assert_close(adjacency, adjacency.T)
+    signals = [torch.cat([band, network.embeddings]) for band in graph.summaries.unbind(1)]
+    h = torch.stack([literal.chebyshev(adjacency, h, network.chebyshev.theta) for h in signals])
+    gates = torch.stack([literal.summarise(network, history)[1] for history in GRAPH_USERS])
+    users = torch.einsum("ub,bud->ud", gates, h[:, : len(GRAPH_USERS)])
+
+    assert_close(scorer.users(graph.histories), network.user_norm(users @ network.fusion))
+    items = h[:, len(GRAPH_USERS) :].mean(0)
+    assert_close(scorer.items, network.item_norm(items @ network.fusion))
+
+
+def test_scores_do_not_depend_on_batch_mates():
+    network = random_network(dropout_prob=0.5)
+    scorer = Scorer(network, TrainingGraph(network, USERS).tables())
+    histories = [*HELD_OUT, *GRAPH_USERS]
+    alone = torch.cat([scorer.scores(histories_of(history)) for history in histories])
+    assert_close(scorer.scores(histories_of(*histories)), alone)
+    assert_close(scorer.scores(histories_of(*histories[::-1])), alone.flip(0))
+
+
+def test_a_detail_band_of_zeros_gives_finite_gradients():
+    network = random_network(use_boundary=False, use_graph=False).float()
+    histories = histories_of([3] * 9)
+    prefixes = Prefixes.of(histories, Runs(np.array([0]), np.array([1]), np.array([8])), 12)
+    network.loss(prefixes, torch.full((8,), 3), None).backward()
+    assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
