@@ -24,13 +24,25 @@ class _Loader(yaml.SafeLoader):
     """Safe YAML in which `1e-3` is a number, as it is in RecBole's files."""
 
 
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
+class _Dumper(yaml.SafeDumper):
+    """Writes what `_Loader` reads back: the text `1e-3` gets quotes."""
+
+
+yaml.add_implicit_resolver(
+    "tag:yaml.org,2002:float",
+    re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
+    list("-+.0123456789"),
+    _Loader,
+    _Dumper,
 )
 
 
 def parse_yaml(text: str | bytes) -> Any:
     return yaml.load(text, _Loader)
+
+
+def format_yaml(content: dict[str, Any]) -> str:
+    return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
 def read_yaml(path: str | Path) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """WPGRec as the paper writes it: one history at a time, dense, and sharing no code with ours."""
 
+from functools import cache
+
 import numpy as np
 import pywt
 import torch
@@ -32,6 +34,12 @@ def subbands(signal, wavelet, depth):
     return np.stack(bands)
 
 
+@cache
+def _transform(length, wavelet, depth):
+    """The transform is linear, so its values on the unit vectors let gradients pass."""
+    return torch.from_numpy(subbands(np.eye(length), wavelet, depth))
+
+
 def summarise(network, history):
     """Return the band summaries p and the gate g."""
     settings = network.settings
@@ -40,7 +48,7 @@ def summarise(network, history):
         left, right = network.boundary.chunk(2)
         x = torch.cat([left, x, right])
     depth = settings.wavelet_depth if settings.use_wavelet else 0
-    bands = torch.from_numpy(subbands(np.eye(len(x)), settings.wavelet, depth)) @ x
+    bands = _transform(len(x), settings.wavelet, depth) @ x
 
     summaries, logits = [], []
     for index, z in enumerate(bands):
@@ -59,7 +67,7 @@ def summarise(network, history):
 
 
 def normalised_adjacency(graph_users, history, item_count):
-    """Â over [the graph's users; the one scored; items]. The one scored listens but is not heard."""
+    """Â over [the graph's users; the one scored; items]. The one scored only listens."""
     edges = torch.zeros(len(graph_users) + 1, item_count, dtype=torch.float64)
     for row, items in zip(edges, [*graph_users, history], strict=True):
         row[items] = 1

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import optuna
-import yaml
 from optuna.trial import TrialState
 from recbole.config import Config
 
@@ -15,7 +14,7 @@ from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.experiments.outputs import run_id
 from recbole_wpgrec.experiments.run import execute
 from recbole_wpgrec.experiments.space import Space, contains, extremes, read_space, suggest
-from recbole_wpgrec.files import make_folder, write_csv, write_text
+from recbole_wpgrec.files import format_yaml, make_folder, write_csv, write_text
 from recbole_wpgrec.host.assembly import Files, configure, read_config_files
 from recbole_wpgrec.host.registry import ModelClass
 from recbole_wpgrec.host.training import Epoch
@@ -143,5 +142,5 @@ def _write(folder: Path, study: optuna.Study, header: dict[str, Any]) -> dict[st
     comment = (
         f"# Trial {study.best_trial.number}, with a validation score of {study.best_value:.4f}.\n"
     )
-    write_text(folder / "best.yaml", comment + yaml.safe_dump(best, sort_keys=False))
+    write_text(folder / "best.yaml", comment + format_yaml(best))
     return best

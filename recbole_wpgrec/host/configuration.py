@@ -20,7 +20,7 @@ from recbole_wpgrec.data.split import SplitRule
 from recbole_wpgrec.errors import InputError, suggestion
 from recbole_wpgrec.files import PROPERTIES, read_yaml
 
-_STOCK_PROPERTIES = Path(recbole.__file__).parent / "properties"
+STOCK_PROPERTIES = Path(recbole.__file__).parent / "properties"
 _UNLISTED_KEYS = {"model", "dataset", "config_files", "encoding", "tail_ratio"}
 _UNSUPPORTED_KEYS = {
     "benchmark_filename": "the protocol makes its own split",
@@ -85,7 +85,7 @@ def add_properties(config: Config) -> None:
 
 
 def _stock_model_file(name: str) -> Path:
-    return _STOCK_PROPERTIES / "model" / f"{name}.yaml"
+    return STOCK_PROPERTIES / "model" / f"{name}.yaml"
 
 
 def resolve(config: Config, values: dict[str, Any]) -> dict[str, Any]:
@@ -158,12 +158,14 @@ def _check_types(given: dict[str, Any], defaults: dict[str, Any]) -> None:
     """RecBole's models declare no types, so hold each value to the type of its default."""
     for key, value in given.items():
         default = defaults.get(key)
-        if isinstance(default, bool):
-            if not isinstance(value, bool):
-                raise InputError(f"{key} = {value!r}: expected true or false")
-        elif isinstance(default, int | float) and default >= 0 and value is not None:
-            if not isinstance(value, int | float) or not value >= 0:
-                raise InputError(f"{key} = {value!r}: expected a number, 0 or more")
+        if type(default) is bool and type(value) is not bool:
+            raise InputError(f"{key} = {value!r}: expected true or false")
+        if _is_amount(default) and value is not None and not _is_amount(value):
+            raise InputError(f"{key} = {value!r}: expected a number, 0 or more")
+
+
+def _is_amount(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and value >= 0
 
 
 def _complete_eval_args(args: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:

@@ -2,9 +2,7 @@
 
 import importlib
 import sys
-from pathlib import Path
 
-import recbole.model
 import recbole.trainer
 from recbole.config import Config
 from recbole.evaluator import register as metric_registry
@@ -12,6 +10,7 @@ from recbole.model.abstract_recommender import AbstractRecommender
 from recbole.utils import get_model, get_trainer
 
 from recbole_wpgrec.errors import InputError, suggestion
+from recbole_wpgrec.host.configuration import STOCK_PROPERTIES
 from recbole_wpgrec.host.metrics import METRICS
 from recbole_wpgrec.host.trainer import WPGRecTrainer
 from recbole_wpgrec.models.bsarec import BSARec
@@ -47,6 +46,8 @@ def find_model(model: str | ModelClass) -> ModelClass:
 
 def _import_model(name: str) -> object:
     module, colon, attribute = name.partition(":")
+    stock = (path.stem for path in (STOCK_PROPERTIES / "model").glob("*.yaml"))
+    known = [*(model.__name__ for model in MODELS), *stock]
     try:
         if not colon:
             return get_model(name)
@@ -54,10 +55,9 @@ def _import_model(name: str) -> object:
             sys.path.append("")  # the working folder, which an installed command lacks
         return getattr(importlib.import_module(module), attribute)
     except (ImportError, ValueError, AttributeError, TypeError) as error:
-        stock = (Path(recbole.__file__).parent / "properties" / "model").glob("*.yaml")
-        known = [*(model.__name__ for model in MODELS), *(path.stem for path in stock)]
-        cause = f" {error}." if isinstance(error, ImportError) else suggestion(name, known)
-        raise InputError(f"There is no model {name}.{cause}") from None
+        if colon or name in known:
+            raise InputError(f"The model {name} cannot be imported: {error}") from None
+        raise InputError(f"There is no model {name}.{suggestion(name, known)}") from None
 
 
 def trainer_class(config: Config) -> type[recbole.trainer.Trainer]:

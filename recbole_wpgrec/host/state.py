@@ -36,7 +36,10 @@ def restore(model: AbstractRecommender, state: Snapshot) -> None:
 def export(model: AbstractRecommender, config: Config, dataset: ProtocolDataset) -> SavedModel:
     """The weights, the id maps, and the histories from which the test lists were made."""
     histories = dataset.split.histories(TEST)
-    values = {"histories.items": histories.items, "histories.offsets": histories.offsets}
+    values: dict[str, Any] = {
+        "histories.items": histories.items,
+        "histories.offsets": histories.offsets,
+    }
     if not isinstance(model, WPGRec):
         values |= {f"other.{name}": value for name, value in model.other_parameter().items()}
     elif graph := model.scorer.graph:

@@ -50,7 +50,7 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
         return -likelihoods.clamp(min=torch.finfo(users.dtype).tiny).log().mean()
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
         user_gradient, item_gradient = ctx.saved_tensors
         scale = gradient / len(user_gradient)
         return user_gradient * scale, item_gradient * scale, None, None

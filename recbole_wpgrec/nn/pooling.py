@@ -28,5 +28,5 @@ class AdditiveAttention(nn.Module):
 
 
 def pool(operator: Tensor, attention: Tensor, signal: Tensor) -> Tensor:
-    """Return p⁽ᵇ⁾ = Σ_t a_t z_t⁽ᵇ⁾ = (M_bᵀ a)ᵀ X, (rows, bands, width); X is (rows, time, width)."""
+    """Return p⁽ᵇ⁾ = Σ_t a_t z_t⁽ᵇ⁾ = (M_bᵀ a)ᵀ X, (rows, bands, width), for X (rows, time, d)."""
     return torch.bmm(torch.bmm(operator.mT, attention).permute(2, 0, 1).contiguous(), signal)

@@ -73,7 +73,7 @@ def test_nothing_after_a_time_cut_reaches_training_or_the_graph(model):
 
 
 def test_a_training_targets_edge_does_not_reach_its_own_prediction(monkeypatch):
-    """With the weights frozen, a change of a user's last training item changes no score of theirs."""
+    """With frozen weights, changing a user's last training item changes none of their scores."""
 
     def training_scores(log):
         write_dataset(log)

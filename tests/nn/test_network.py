@@ -66,7 +66,7 @@ def test_loss_and_gradients_equal_the_literal_model(changes):
     graph = TrainingGraph(network, USERS)
     loss = fast_loss(network, graph.tables(held_out=np.array([0, 1])))
     loss.backward()
-    if network.chebyshev:
+    if network.chebyshev and network.chebyshev.hops > 1:  # one hop brings no embedding to an item
         embeddings = network.embeddings.detach().requires_grad_()
         edges, hops = histories_of(*GRAPH_USERS).distinct, network.chebyshev.hops
         tables = propagate(edges, graph.summaries[2:], embeddings, hops)
