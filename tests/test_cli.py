@@ -45,6 +45,7 @@ def test_prepare_then_tune(capsys):
     [
         ("--learning_rat=0.1", "Did you mean learning_rate?"),
         ("--model=SASRec --wavelet=haar", "wavelet is not a configuration key of SASRec"),
+        ("--device=cpu", "device is not a configuration key"),
         ("--wavelet=sym1", "wavelet = 'sym1'"),
         ("--wavelet_depth=0", "wavelet_depth = 0"),
         ("--boundary_tokens -1", "boundary_tokens = -1"),

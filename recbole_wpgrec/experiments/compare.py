@@ -3,6 +3,7 @@
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from recbole_wpgrec.experiments.progress import read_checkpoint
 from recbole_wpgrec.experiments.worker import LOG, run_cell
 from recbole_wpgrec.files import own_or_shipped, read_json, read_yaml
 from recbole_wpgrec.host.assembly import Files, read_config_files
+from recbole_wpgrec.host.dataset import create_dataset
 from recbole_wpgrec.report import write_report
 from recbole_wpgrec.report.summary import Outcome, long_table
 from recbole_wpgrec.runtime import logging_to_stderr, require_count
@@ -51,16 +53,18 @@ def compare(
     each = each if threads is None else require_count("threads", threads)
 
     with logging_to_stderr():
-        identities = [run_id(cell.config) for cell in cells]  # a missing dataset stops here
+        for config in {cell.dataset: cell.config for cell in cells}.values():
+            create_dataset(config)  # a missing or bad dataset stops here, and not in every cell
         with ThreadPoolExecutor(jobs) as pool:
-            outcomes = list(pool.map(_complete, cells, identities, [each] * len(cells)))
+            outcomes = list(pool.map(partial(_complete, threads=each), cells))
         write_report(Path(out), plan, outcomes)
     frame = long_table(outcomes)
     frame.attrs["failures"] = {str(each.cell): each.failure for each in outcomes if each.failure}
     return frame
 
 
-def _complete(cell: Cell, identity: str, threads: int) -> Outcome:
+def _complete(cell: Cell, threads: int) -> Outcome:
+    identity = run_id(cell.config)
     with suppress(InputError, FileNotFoundError):
         if read_json(cell.folder / RESULT).get("run_id") == identity:
             logger.info("Kept %s", cell)

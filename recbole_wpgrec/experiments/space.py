@@ -5,18 +5,18 @@ from typing import Any, Self
 
 import optuna
 from pydantic import ConfigDict, model_validator
+from recbole.config import Config
 
 from recbole_wpgrec.config import Settings
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.files import PROPERTIES, own_or_shipped, read_yaml
-from recbole_wpgrec.host.registry import ModelClass
 
 # Searching these would change the exam instead of the model.
 _PROTOCOL_KEYS = {*read_yaml(PROPERTIES / "protocol" / "default.yaml"), "model", "dataset"}
 
 
 class Range(Settings):
-    """Whole numbers if both ends are."""
+    """Whole numbers if both ends are, and the key's default is no float."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -34,10 +34,11 @@ class Range(Settings):
 Space = dict[str, Range | list[Any]]
 
 
-def read_space(space: str | Path | dict[str, Any] | None, model: ModelClass) -> Space:
-    """Read a mapping, a file or a shipped space; by default the one for `model`."""
+def read_space(space: str | Path | dict[str, Any] | None, config: Config) -> Space:
+    """Read a mapping, a file or a shipped space; by default the one for the model."""
     if space is None:
-        shipped = (PROPERTIES / "search" / f"{cls.__name__}.yaml" for cls in model.__mro__)
+        ancestors = config.model_class.__mro__
+        shipped = (PROPERTIES / "search" / f"{cls.__name__}.yaml" for cls in ancestors)
         space = next(filter(Path.is_file, shipped), "default")
     entries = space if isinstance(space, dict) else read_yaml(own_or_shipped(space, "search"))
     found: Space = {}
@@ -45,7 +46,9 @@ def read_space(space: str | Path | dict[str, Any] | None, model: ModelClass) -> 
         if key in _PROTOCOL_KEYS:
             raise InputError(f"{key} belongs to the protocol and cannot be searched")
         if isinstance(entry, dict):
-            found[key] = Range.read(entry, source=key)
+            span = Range.read(entry, source=key)
+            is_real = isinstance(config[key], float)
+            found[key] = span.model_copy(update={"low": float(span.low)}) if is_real else span
         elif (
             isinstance(entry, list) and entry and not any(isinstance(c, list | dict) for c in entry)
         ):

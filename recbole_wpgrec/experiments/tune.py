@@ -44,7 +44,7 @@ def tune(
     """
     fixed = read_config_files(config_files) | (config_dict or {}) | settings
     config = configure(model, dataset, fixed)
-    searched = {k: v for k, v in read_space(space, config.model_class).items() if k not in fixed}
+    searched = {k: v for k, v in read_space(space, config).items() if k not in fixed}
     if not searched:
         raise InputError("Nothing is left to search: the space is empty, or all its keys are set")
     require_count("trials", trials)

@@ -129,7 +129,7 @@ def known_keys(config: Config) -> set[str]:
             known.update(config.external_config_dict)
         else:
             known.update(re.findall(r"""config(?:\[["']|\.)(\w+)""", source))
-    return known
+    return known - {"device"}  # it follows from use_gpu and gpu_id
 
 
 def class_source(cls: type) -> str | None:

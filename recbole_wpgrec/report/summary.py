@@ -20,18 +20,19 @@ class Outcome:
     cell: Cell
     result: dict[str, Any] = field(default_factory=dict)
     users: pd.DataFrame = field(default_factory=pd.DataFrame)
+    coverage: float = 0  # the share of the catalogue in the top-10 lists
     failure: str | None = None
 
     @classmethod
     def read(cls, cell: Cell) -> Self:
-        users = pd.read_csv(cell.folder / USERS, dtype={"user_id": str}, keep_default_na=False)
-        return cls(cell, read_json(cell.folder / RESULT), users)
-
-    @property
-    def coverage(self) -> float:
-        """The share of the catalogue in the top-10 lists."""
-        lists = pd.read_csv(self.cell.folder / TOPK, dtype={"item_id": str}, keep_default_na=False)
-        return lists.item_id[lists["rank"] <= 10].nunique() / self.result["items"]
+        result = read_json(cell.folder / RESULT)
+        users, lists = (
+            pd.read_csv(cell.folder / name, dtype={"user_id": str, "item_id": str}, na_filter=False)
+            for name in (USERS, TOPK)
+        )
+        return cls(
+            cell, result, users, lists.item_id[lists["rank"] <= 10].nunique() / result["items"]
+        )
 
 
 def long_table(outcomes: list[Outcome]) -> pd.DataFrame:

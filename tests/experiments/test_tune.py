@@ -54,6 +54,13 @@ def test_a_search_continues_after_an_interruption(toy, monkeypatch):
         tune("EASE", "toy", trials=5, out="search", seed=1, **QUICK)
 
 
+def test_whole_ends_of_a_range_give_whole_numbers_only_where_the_key_is_one(toy):
+    space = {"k": {"low": 1, "high": 3}, "shrink": {"low": 1, "high": 3}}
+    best = tune("ItemKNN", "toy", trials=1, space=space, out="search", **QUICK)
+    assert best["k"] in (1, 2, 3)
+    assert best["shrink"] not in (1, 2, 3)
+
+
 def test_poor_trials_are_pruned(toy):
     space = {"learning_rate": [1e-9, 0.01], "reg_weight": {"low": 1e-6, "high": 1e-5}}
     best = tune("LightGCN", "toy", trials=10, space=space, out="search", **QUICK | {"epochs": 6})
@@ -87,6 +94,6 @@ def test_a_bad_space_stops_before_any_trial(toy, space, message):
 @pytest.mark.parametrize("path", sorted((PROPERTIES / "search").iterdir()), ids=lambda p: p.name)
 def test_shipped_spaces_are_valid(path):
     model = {"paper": "WPGRec", "default": "BPR"}.get(path.stem, path.stem)
-    for key, entry in read_space(path.stem, None).items():
+    for key, entry in read_space(path.stem, configure(model, "toy", {})).items():
         for value in extremes(entry):
             assert configure(model, "toy", {key: value})[key] == value

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -22,10 +23,8 @@ TIMED = {"load_col": {"inter": ["user_id", "item_id", "rating", "timestamp"]}}
 
 @pytest.fixture
 def quick_start(monkeypatch):
-    from recbole import quick_start
-
     monkeypatch.setattr("psutil.cpu_percent", lambda interval: 0)  # RecBole waits a second for it
-    return quick_start
+    return import_module("recbole.quick_start")  # possible only once the plugin is imported
 
 
 @pytest.mark.parametrize(("model", "extra"), [("WPGRec", {}), ("SASRec", {"exact_protocol": True})])
