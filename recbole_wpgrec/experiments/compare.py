@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from recbole_wpgrec.errors import InputError
-from recbole_wpgrec.experiments.outputs import CHECKPOINT, RESULT, run_id
+from recbole_wpgrec.experiments.outputs import CHECKPOINT, RESULT, USER_FACTS, run_id
 from recbole_wpgrec.experiments.plan import Cell, Experiment
 from recbole_wpgrec.experiments.progress import read_checkpoint
 from recbole_wpgrec.experiments.worker import LOG, run_cell
@@ -57,6 +57,7 @@ def compare(
             create_dataset(config)  # a missing or bad dataset stops here, and not in every cell
         with ThreadPoolExecutor(jobs) as pool:
             outcomes = list(pool.map(partial(_complete, threads=each), cells))
+        outcomes = _on_one_split(outcomes)
         write_report(Path(out), plan, outcomes)
     frame = long_table(outcomes)
     frame.attrs["failures"] = {str(each.cell): each.failure for each in outcomes if each.failure}
@@ -78,3 +79,17 @@ def _complete(cell: Cell, threads: int) -> Outcome:
         logger.error("%s failed: %s (see %s)", cell, failure, cell.folder / LOG)
         return Outcome(cell, failure=failure)
     return Outcome.read(cell)
+
+
+def _on_one_split(outcomes: list[Outcome]) -> list[Outcome]:
+    """Fail the cells whose model filtered the data for itself, as knowledge-graph models do."""
+    first: dict[tuple[str, int | None], Outcome] = {}
+    checked = []
+    for outcome in outcomes:
+        cell, failure = outcome.cell, None
+        if not outcome.failure:
+            other = first.setdefault((cell.dataset, cell.split_seed), outcome)
+            if not outcome.users[list(USER_FACTS)].equals(other.users[list(USER_FACTS)]):
+                failure = f"its split differs from that of {other.cell.variant.label}"
+        checked.append(Outcome(cell, failure=failure) if failure else outcome)
+    return checked

@@ -18,6 +18,7 @@ from recbole_wpgrec.host.configuration import class_source
 from recbole_wpgrec.host.evaluation import Ranking
 
 RESULT, TOPK, USERS, CHECKPOINT = "result.json", "test_topk.csv", "test_users.csv", "checkpoint.pt"
+USER_FACTS = ("user_id", "history_length", "target_popularity")  # these follow from the split
 
 _COSMETIC_KEYS = {"show_progress", "state", "data_path", "checkpoint_dir", "gpu_id", "use_gpu"}
 _LIBRARIES = ("recbole-wpgrec", "recbole", "torch", "numpy", "scipy", "pandas", "pywavelets")
@@ -78,11 +79,6 @@ def user_table(ranking: Ranking) -> pd.DataFrame:
     """Each user's figures, beside the history's length and the targets' mean training degree."""
     targets = ranking.loader.targets
     degrees = ranking.loader.dataset.catalogue.degrees[targets.items]
-    return pd.DataFrame(
-        {
-            "user_id": _ids(ranking)[0],
-            "history_length": ranking.loader.histories.lengths,
-            "target_popularity": np.bincount(targets.owners, degrees) / targets.lengths,
-            **ranking.metrics_by_user(),
-        }
-    )
+    popularity = np.bincount(targets.owners, degrees) / targets.lengths
+    facts = _ids(ranking)[0], ranking.loader.histories.lengths, popularity
+    return pd.DataFrame(dict(zip(USER_FACTS, facts, strict=True)) | ranking.metrics_by_user())

@@ -88,6 +88,11 @@ class Cell:
     def model(self) -> ModelClass:
         return self.config.model_class
 
+    @property
+    def split_seed(self) -> int | None:
+        """The seed, if the split is drawn at random."""
+        return self.seed if self.config["eval_args"]["order"] == "RO" else None
+
     def __str__(self) -> str:
         return f"{self.variant.label} on {self.dataset}, seed {self.seed}"
 

@@ -101,7 +101,7 @@ def execute(
                 progress.save(folder / CHECKPOINT, trainer)
             on_epoch(epoch)
 
-    model, dataset = trainer.model, train_data.dataset
+    model, dataset = trainer.model, valid_data.dataset
     restore(model, progress.best)
     valid = trainer.best_valid_result or rank(model, valid_data, show).metrics()
     logger.info("Validation, epoch %d: %s", progress.best_epoch, format_metrics(valid))

@@ -54,7 +54,7 @@ def create_trainer(config: Config, train_data: Any) -> Trainer:
     """Return a trainer with a new model. It leaves no folders in the working directory."""
     init_seed(config["seed"], config["reproducibility"])
     try:
-        model = config.model_class(config, train_data.dataset).to(config["device"])
+        model = config.model_class(config, train_data._dataset).to(config["device"])
     except (ValueError, TypeError, AssertionError, NotImplementedError) as error:
         given = ", ".join(f"{key}={value}" for key, value in config.external_config_dict.items())
         raise InputError(f"{config.model} cannot be built ({given}): {error!r}") from error

@@ -84,12 +84,14 @@ class ProtocolDataset(Dataset):
             )
 
     def _reset_index(self) -> None:
-        """The end of filtering. Splitting here keeps dropped rows' items out of the catalogue."""
+        if self.inter_feat.empty:
+            raise InputError(f"The configured filters leave nothing of {self.dataset_name}")
+        super()._reset_index()
+
+    def _data_filtering(self) -> None:
+        """Split after the filters and before the numbering: dropped rows add no item."""
+        super()._data_filtering()
         log = self.inter_feat
-        if log.empty:
-            raise InputError(
-                f"The filters in the configuration leave nothing of {self.dataset_name}"
-            )
         check_counts(self.dataset_name, Counts.of(log[self.uid_field], log[self.iid_field]))
         rule = SplitRule.from_eval_args(self.config["eval_args"])
         users, items = (pd.factorize(log[field])[0] for field in (self.uid_field, self.iid_field))
@@ -97,13 +99,12 @@ class ProtocolDataset(Dataset):
         kept = rule.keeps(users, items, parts)
         self.dropped = {"valid": int(np.sum(parts[~kept] == VALID))}
         self.dropped["test"] = int(np.sum(~kept)) - self.dropped["valid"]
-        self.inter_feat, self._parts = log[kept].copy(), parts[kept]
+        self.inter_feat, self._parts = log[kept].reset_index(drop=True), parts[kept]
         for part, name in enumerate(PART_NAMES):
             if part not in self._parts:
                 raise InputError(f"With {rule}, {self.dataset_name} has no {name} rows")
         ratings = self.inter_feat.get(self.config["RATING_FIELD"])
         self._ratings = None if ratings is None else ratings.to_numpy(float, copy=True)
-        super()._reset_index()
 
     def _remap(self, remap_list: list[tuple[pd.DataFrame, str, FeatureType]]) -> None:
         """Number ids by their hash: RecBole's order of first appearance tells of the future."""

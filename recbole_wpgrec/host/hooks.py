@@ -165,7 +165,7 @@ def _data_collect(stock: Callable, collector: Collector, train_data: Any) -> Non
     """Supply our metrics when RecBole evaluates in its own way."""
     stock(collector, train_data)
     if collector.register.need(CATALOGUE):
-        config, train = collector.config, train_data.dataset
+        config, train = collector.config, train_data._dataset
         field = config["RATING_FIELD"] if config["RATING_FIELD"] in train.inter_feat else None
         rows = train.inter_matrix(value_field=field)
         ratings = rows.data if field else None

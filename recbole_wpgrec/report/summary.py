@@ -127,10 +127,9 @@ class Summary:
 
 def _on_same_splits(*rows: Row) -> list[Row] | None:
     """A random split changes with the seed, so then only the seeds of both rows can be paired."""
-    if rows[0].finished[0].cell.config["eval_args"]["order"] != "RO":
-        return list(rows)
-    seeds = set.intersection(*({outcome.cell.seed for outcome in row.finished} for row in rows))
+    shared = set.intersection(*({o.cell.split_seed for o in row.finished} for row in rows))
     paired = [
-        replace(row, finished=[o for o in row.finished if o.cell.seed in seeds]) for row in rows
+        replace(row, finished=[o for o in row.finished if o.cell.split_seed in shared])
+        for row in rows
     ]
-    return paired if seeds else None
+    return paired if shared else None

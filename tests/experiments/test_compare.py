@@ -125,6 +125,15 @@ def test_a_failure_is_shown_and_loses_no_other_cell(toy, capsys):
     assert set(pd.read_csv("out/results.csv").model) == {"Pop"}
 
 
+def test_a_model_that_filters_the_data_for_itself_is_not_ranked(toy):
+    Path("dataset/toy/toy.item").write_text(
+        "\n".join(["item_id:token", *set(toy.item_id) - {"i1"}])
+    )
+    filtering = {"model": "EASE", "load_col": {"item": ["item_id"]}}
+    frame = compare(models=["Pop", filtering], datasets="toy", seeds=1, out="out", jobs=2)
+    assert frame.attrs["failures"] == {"EASE on toy, seed 1": "its split differs from that of Pop"}
+
+
 def test_a_local_class_can_join_and_a_crash_is_a_failure(toy):
     class Local(BPR):
         pass

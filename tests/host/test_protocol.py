@@ -177,6 +177,16 @@ def test_sequence_columns_and_filters_still_work(toy):
     assert dataset[:3]["tags_list"].shape == (3, 6, 2)
 
 
+def test_a_knowledge_graph_model_is_split_after_its_own_filter(toy):
+    linked = sorted(set(toy.item_id) - {"i1", "i2"})
+    links = ["item_id:token\tentity_id:token", *(f"{item}\te{item}" for item in linked)]
+    triples = ["head_id:token\trelation_id:token\ttail_id:token", *(f"e{i}\tr\tx" for i in linked)]
+    Path("dataset/toy/toy.link").write_text("\n".join(links))
+    Path("dataset/toy/toy.kg").write_text("\n".join(triples))
+    truth = sequences(toy[toy.item_id.isin(linked)])
+    assert held_out(assemble("CKE")[3]) == {user: [[s[-1]], s[:-1]] for user, s in truth.items()}
+
+
 def test_a_plateau_stops_training(toy):
     trainer, train_data, valid_data, _ = assemble("BPR", epochs=50, stopping_step=3)
     trainer.optimizer.param_groups[0]["lr"] = 0
