@@ -73,6 +73,7 @@ def test_prepare_then_tune(capsys):
         ("--config_files=code.yaml", "code.yaml is not valid YAML"),
         ("--seed=open('ran','w')", "seed = "),
         ("--epochs", "expected --key=value"),
+        ("--val_interval={'price':1}", "Field [price] not defined"),
         ("--threads=0", "threads = 0"),
         ("--out=list.yaml", "cannot be made a folder"),
     ],

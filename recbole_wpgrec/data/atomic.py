@@ -36,7 +36,7 @@ def require(path: Path, column: pd.Series, valid: pd.Series, what: str) -> None:
 
 def numbers(path: Path, column: pd.Series, may_be_empty: bool = False) -> pd.Series:
     """Return `column` as numbers; whole numbers stay exact."""
-    parsed = pd.to_numeric(column, errors="coerce")
+    parsed = pd.Series(pd.to_numeric(column, errors="coerce").to_numpy(), column.index)
     require(path, column, np.isfinite(parsed) | (column.isna() & may_be_empty), "a number")
     return parsed
 
@@ -72,7 +72,9 @@ def read_interactions(
             keep_default_na=False,
             na_values=[""],
             skip_blank_lines=False,
+            skipinitialspace=True,
             float_precision="round_trip",
+            dtype_backend="numpy_nullable",  # a blank row must not turn whole numbers into floats
             low_memory=False,
         )
     if not isinstance(table.index, pd.RangeIndex):  # pandas takes surplus cells for an index

@@ -16,8 +16,7 @@ from recbole_wpgrec.experiments.plan import Cell, Experiment
 from recbole_wpgrec.experiments.progress import read_checkpoint
 from recbole_wpgrec.experiments.worker import LOG, run_cell
 from recbole_wpgrec.files import own_or_shipped, read_json, read_yaml
-from recbole_wpgrec.host.assembly import Files, read_config_files
-from recbole_wpgrec.host.dataset import create_dataset
+from recbole_wpgrec.host.assembly import Files, load_data, read_config_files
 from recbole_wpgrec.report import write_report
 from recbole_wpgrec.report.summary import Outcome, long_table
 from recbole_wpgrec.runtime import logging_to_stderr, require_count
@@ -54,7 +53,7 @@ def compare(
 
     with logging_to_stderr():
         for config in {cell.dataset: cell.config for cell in cells}.values():
-            create_dataset(config)  # a missing or bad dataset stops here, and not in every cell
+            load_data(config)  # a missing or bad dataset stops here, and not in every cell
         with ThreadPoolExecutor(jobs) as pool:
             outcomes = list(pool.map(partial(_complete, threads=each), cells))
         outcomes = _on_one_split(outcomes)

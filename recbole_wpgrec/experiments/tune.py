@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import optuna
+from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 from recbole.config import Config
 
@@ -15,7 +16,7 @@ from recbole_wpgrec.experiments.outputs import run_id
 from recbole_wpgrec.experiments.run import execute
 from recbole_wpgrec.experiments.space import Space, contains, extremes, read_space, suggest
 from recbole_wpgrec.files import format_yaml, make_folder, write_csv, write_text
-from recbole_wpgrec.host.assembly import Files, configure, read_config_files
+from recbole_wpgrec.host.assembly import Files, configure, load_data, read_config_files
 from recbole_wpgrec.host.registry import ModelClass
 from recbole_wpgrec.host.training import Epoch
 from recbole_wpgrec.runtime import logging_to_stderr, require_count, torch_threads
@@ -60,6 +61,7 @@ def tune(
     name = model if isinstance(model, str) else fixed.get("model", _model_name(config))
     header = fixed | {"model": name, "dataset": config.dataset}
     with logging_to_stderr(), torch_threads(threads):
+        load_data(config)  # a bad dataset stops here, and not in every trial
         study = _open_study(folder, config, searched)
         while _counted(study) < trials:
             # Seeded by the trial's number, so a resumed search does not draw its start again.
@@ -88,7 +90,7 @@ def _open_study(folder: Path, config: Config, space: Space) -> optuna.Study:
     make_folder(folder)
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(
-        storage=f"sqlite:///{(folder / 'study.db').resolve()}",
+        storage=JournalStorage(JournalFileBackend(str(folder / "study.journal"))),
         study_name="tune",
         direction="maximize" if config["valid_metric_bigger"] else "minimize",
         pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=3),

@@ -1,6 +1,7 @@
 """RecBole's parts, put together for our commands."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import gettempdir
 from typing import Any
@@ -19,6 +20,17 @@ from recbole_wpgrec.host.registry import ModelClass, find_model, trainer_class
 Files = str | Path | Sequence[str | Path] | None
 
 
+@contextmanager
+def _recboles_checks() -> Iterator[None]:
+    """RecBole reports bad configuration and data as a ValueError."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
 def read_config_files(files: Files) -> dict[str, Any]:
     """Merge YAML files, the later over the earlier. `ratio` and `days` name the shipped splits."""
     paths = [files] if isinstance(files, str | Path) else files or []
@@ -33,12 +45,8 @@ def configure(
     values = dict(settings)
     named_model, named_dataset = values.pop("model", "WPGRec"), values.pop("dataset", "ml-100k")
     dataset = require_plain_name(dataset or named_dataset, "dataset")
-    try:
+    with _recboles_checks():
         config = CommandConfig(find_model(model or named_model), dataset, config_dict=values)
-    except InputError:
-        raise
-    except ValueError as error:  # RecBole's own checks
-        raise InputError(str(error)) from None
     if trainer_class(config).fit is not Trainer.fit:
         raise InputError(f"{config.model} has its own training loop; start it with run_recbole")
     return config
@@ -47,7 +55,8 @@ def configure(
 def load_data(config: Config) -> tuple[Any, Any, Any]:
     """Return the training, validation and test loaders."""
     init_seed(config["seed"], config["reproducibility"])
-    return data_preparation(config, create_dataset(config))
+    with _recboles_checks():
+        return data_preparation(config, create_dataset(config))
 
 
 def create_trainer(config: Config, train_data: Any) -> Trainer:

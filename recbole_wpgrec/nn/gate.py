@@ -10,6 +10,7 @@ GRAM_LIMIT = 64  # up to this length the Gram matrix is the cheaper way to the s
 
 
 @lru_cache(maxsize=256)
+@torch.inference_mode(False)  # training will use it too
 def _spectrum_operator(operator: Tensor) -> Tensor:
     """The linear map from a signal, or from its Gram matrix if short, to its bands' spectra."""
     fourier = torch.fft.rfft(operator, dim=1, norm="ortho").flatten(0, 1)  # (bands × bins, time)

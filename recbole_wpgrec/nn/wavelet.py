@@ -42,6 +42,7 @@ def packet_matrices(wavelet: str, depth: int, length: int) -> NDArray[np.float64
 
 
 @lru_cache(maxsize=256)
+@torch.inference_mode(False)  # training will use it too
 def subband_operator(
     wavelet: str, depth: int, length: int, dtype: torch.dtype, device: torch.device
 ) -> Tensor:

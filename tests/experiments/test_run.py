@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import QUICK, histories_of, read_lists, sequences
+from support import QUICK, histories_of, read_lists, sequences, write_dataset
 
 from recbole_wpgrec import InputError, SavedModel, run
 from recbole_wpgrec.experiments.progress import Progress
@@ -38,6 +38,11 @@ def test_training_learns_and_reports_its_best_epoch(toy):
         == result["test"]
     )
     assert [path.name for path in Path().iterdir()] == ["dataset"]
+
+
+def test_a_single_user_trains_on_an_empty_graph(toy):
+    write_dataset(toy[toy.user_id == "u0"])
+    assert run("WPGRec", "toy", **QUICK)["test"]["hit@10"] == 1  # the one item that is left
 
 
 def test_the_same_seed_gives_the_same_numbers(toy):

@@ -89,9 +89,10 @@ def test_training_rows_are_every_prefix_of_the_training_items(toy):
 def test_order_is_exact_and_equal_times_keep_file_order(start, rm_dup_inter):
     offsets = [3, 2, 1, *[0] * 40]  # all one number in float32
     items = [f"i{n}" for n in range(len(offsets))]
-    write_dataset(
+    path = write_dataset(
         pd.DataFrame({"user_id": "u", "item_id": items, "timestamp": [start + n for n in offsets]})
     )
+    path.write_text(path.read_text() + "\n  \n\t\t\n")
     test_data = assemble("SASRec", rm_dup_inter=rm_dup_inter)[3]
     assert held_out(test_data) == {"u": [["i0"], [*items[3:], "i2", "i1"]]}
 

@@ -107,6 +107,15 @@ def test_scores_do_not_depend_on_batch_mates():
     assert_close(scorer.scores(histories_of(*histories[::-1])), alone.flip(0))
 
 
+def test_training_works_after_scoring_in_inference_mode():
+    network = random_network(wavelet="db5", use_graph=False)  # its matrices are not cached yet
+    with torch.inference_mode():
+        expected = fast_loss(network, None).item()
+    loss = fast_loss(network, None)
+    loss.backward()
+    assert loss.item() == expected
+
+
 def test_a_detail_band_of_zeros_gives_finite_gradients():
     network = random_network(use_boundary=False, use_graph=False).float()
     histories = histories_of([3] * 9)
