@@ -6,7 +6,7 @@ models:
   # These three are too slow on a CPU for more seeds. Batches of 256 are the BSARec paper's.
   - {model: BSARec, seeds: [42]}
   - {model: SASRec, seeds: [42], train_batch_size: 256}
-  - {model: GRU4Rec, seeds: [42], train_batch_size: 256}
+  - {model: GRU4Rec, seeds: [42], train_batch_size: 256, learning_rate: 0.003, time_limit: 480}
   - {model: LightGCN, learning_rate: 0.005}
   - EASE
   - ItemKNN

@@ -1,13 +1,13 @@
 title: MovieLens 100K
 datasets: [ml-100k]
 seeds: [42, 43, 44]
-MAX_ITEM_LIST_LENGTH: 10  # for all sequential models, so that the slow ones converge on a CPU
+MAX_ITEM_LIST_LENGTH: 10  # for all sequential models, so that the slow ones get far on a CPU
 models:
   - WPGRec
   # These three are too slow on a CPU for more seeds. Batches of 256 are the BSARec paper's.
-  - {model: BSARec, seeds: [42]}
-  - {model: SASRec, seeds: [42], train_batch_size: 256}
-  - {model: GRU4Rec, seeds: [42], train_batch_size: 256}
+  - {model: BSARec, seeds: [42], learning_rate: 0.002, time_limit: 360}
+  - {model: SASRec, seeds: [42], train_batch_size: 256, learning_rate: 0.002, time_limit: 600}
+  - {model: GRU4Rec, seeds: [42], train_batch_size: 256, learning_rate: 0.003, time_limit: 360}
   - {model: LightGCN, learning_rate: 0.005}
   - EASE
   - ItemKNN
