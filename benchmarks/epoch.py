@@ -4,6 +4,7 @@
 
 WPGRec trains a whole epoch, with all stages on. SASRec runs on RecBole's own loader and trainer,
 at the faster of two batch sizes; its epoch is extrapolated from `--rows` rows (0 for all).
+Each figure comes from a fresh process, as one model's run slows the next one's.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import sys
 import time
 import warnings
 from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
 
 import torch
@@ -19,6 +21,7 @@ from recbole.data import create_dataset, data_preparation
 from recbole.trainer import Trainer
 
 from recbole_wpgrec.host.assembly import configure, create_trainer, load_data
+from recbole_wpgrec.runtime import reuse_freed_memory
 
 SASREC_BATCH_SIZES = (256, 2048)  # the BSARec paper's, and RecBole's default
 
@@ -29,8 +32,22 @@ def timed(trainer: Trainer, batches: Iterable) -> float:
     return time.perf_counter() - started
 
 
-def sasrec_epoch(ours: Config, data_path: str, rows: int) -> tuple[float, int]:
+def set_up(threads: int) -> None:
+    del sys.argv[1:]  # RecBole would read them
+    warnings.simplefilter("ignore", FutureWarning)
+    torch.set_num_threads(threads)
+    reuse_freed_memory()  # as in our training loop; both models gain
+
+
+def wpgrec_epoch(name: str, data_path: str) -> tuple[float, int]:
     """Return the seconds of an epoch, and its rows."""
+    config = configure("WPGRec", name, {"data_path": data_path})
+    train_data = load_data(config)[0]
+    return timed(create_trainer(config, train_data), train_data), len(train_data.dataset)
+
+
+def sasrec_epoch(name: str, data_path: str, rows: int) -> tuple[float, int]:
+    ours = configure("WPGRec", name, {"data_path": data_path})
     settings = {
         "exact_protocol": False,
         "data_path": data_path,
@@ -60,18 +77,15 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rows", type=int, default=4096)
     arguments = parser.parse_args()
-    del sys.argv[1:]  # RecBole would read them
-    warnings.simplefilter("ignore", FutureWarning)
-    torch.set_num_threads(arguments.threads)
+    pool = ProcessPoolExecutor(1, None, set_up, (arguments.threads,), max_tasks_per_child=1)
 
     print("| dataset | rows an epoch | SASRec (s) | WPGRec (s) | ratio |")
     print("| --- | --- | --- | --- | --- |")
     for dataset in arguments.datasets.split(","):
-        config = configure("WPGRec", dataset, {"data_path": arguments.data_path})
-        train_data = load_data(config)[0]
-        ours = timed(create_trainer(config, train_data), train_data)
-        theirs, rows = sasrec_epoch(config, arguments.data_path, arguments.rows)
-        if rows != len(train_data.dataset):
+        where = dataset, arguments.data_path
+        ours, rows = pool.submit(wpgrec_epoch, *where).result()
+        theirs, their_rows = pool.submit(sasrec_epoch, *where, arguments.rows).result()
+        if rows != their_rows:
             sys.exit(f"{dataset}: the two models do not train on equally many rows")
         print(
             f"| {dataset} | {rows:,} | {theirs:,.0f} | {ours:.1f} | {theirs / ours:.1f} |",

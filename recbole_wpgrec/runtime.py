@@ -1,6 +1,8 @@
-"""Process-wide settings that a command borrows and gives back."""
+"""Process-wide settings: logging, threads and memory."""
 
+import ctypes
 import logging
+import platform
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +37,14 @@ def torch_threads(count: int | None) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def reuse_freed_memory() -> None:
+    """glibc would return each step's tensors to the system, and the next would fault them in."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**29)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)  # the most that it accepts
 
 
 def require_count(name: str, value: int) -> int:

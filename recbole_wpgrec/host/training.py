@@ -13,6 +13,7 @@ from recbole.utils import init_seed
 
 from recbole_wpgrec.host.evaluation import rank
 from recbole_wpgrec.host.loaders import RankingLoader
+from recbole_wpgrec.runtime import reuse_freed_memory
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +48,7 @@ def train_epochs(
     Unlike RecBole's loop, this one compares unrounded figures and counts a plateau as no gain.
     Each epoch is seeded on its own, so a resumed run repeats an unbroken one.
     """
+    reuse_freed_memory()
     config = trainer.config
     deadline = time.monotonic() + (config["time_limit"] or np.inf) - seconds_spent
     if config["train_neg_sample_args"].get("dynamic"):
