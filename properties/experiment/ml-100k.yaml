@@ -1,7 +1,9 @@
 title: MovieLens 100K
 datasets: [ml-100k]
 seeds: [42, 43, 44]
-MAX_ITEM_LIST_LENGTH: 10  # for all sequential models, so that the slow ones get far on a CPU
+# A short window and patience for all models, so that the slow ones get far on a CPU.
+MAX_ITEM_LIST_LENGTH: 10
+stopping_step: 5
 models:
   - WPGRec
   # These four are too slow on a CPU for more seeds. Batches of 256 are the BSARec paper's.

@@ -48,12 +48,14 @@ def versions() -> dict[str, str]:
 
 def peak_memory_mb() -> float:
     """The most memory that this process has held."""
+    if sys.platform == "linux":  # its getrusage also counts the process that started this one
+        status = Path("/proc/self/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 2**10
     if sys.platform == "win32":
         return psutil.Process().memory_info().peak_wset / 2**20
     import resource
 
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak / (2**20 if sys.platform == "darwin" else 2**10)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # bytes on macOS
 
 
 def _ids(ranking: Ranking) -> tuple[np.ndarray, np.ndarray]:

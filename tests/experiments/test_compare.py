@@ -109,6 +109,13 @@ def test_a_cell_runs_again_only_if_its_configuration_or_data_changed(toy):
     assert first < second < finished_at(reg_weight=3)
 
 
+def test_a_cells_memory_is_its_own(toy):
+    ballast = b"x" * 2**31
+    compare(models="Pop", datasets="toy", seeds=1, out="out")
+    result = json.loads(Path("out/toy/Pop/seed-1/result.json").read_text())
+    assert 100 < result["peak_memory_mb"] < len(ballast) / 2**20
+
+
 def test_a_failure_is_shown_and_loses_no_other_cell(toy, capsys):
     Path("mine.py").write_text(
         "from recbole.model.general_recommender.bpr import BPR\n"
