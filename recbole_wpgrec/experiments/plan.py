@@ -15,7 +15,7 @@ from recbole_wpgrec.data.benchmarks import canonical_name
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.host.assembly import configure
 from recbole_wpgrec.host.configuration import UnknownKeyError
-from recbole_wpgrec.host.registry import ModelClass, find_model
+from recbole_wpgrec.host.registry import find_model
 from recbole_wpgrec.models.wpgrec import WPGRec
 
 # All models of a comparison must agree on these, or their figures could not stand side by side.
@@ -78,15 +78,20 @@ class Published(Settings):
 @dataclass(frozen=True)
 class Cell:
     variant: Variant
-    dataset: str
-    seed: int
-    settings: dict[str, Any]
     config: Config
     folder: Path
 
     @property
-    def model(self) -> ModelClass:
-        return self.config.model_class
+    def dataset(self) -> str:
+        return self.config.dataset
+
+    @property
+    def seed(self) -> int:
+        return self.config["seed"]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.config.variable_config_dict
 
     @property
     def split_seed(self) -> int | None:
@@ -143,8 +148,7 @@ class Experiment(Settings):
             for seed in variant.seeds or self.seeds:
                 config = _configure(variant, dataset, settings | {"seed": seed}, unused)
                 folder = out / config.dataset / folder_name(variant.label) / f"seed-{seed}"
-                used = config.variable_config_dict
-                cells.append(Cell(variant, config.dataset, seed, used, config, folder))
+                cells.append(Cell(variant, config, folder))
         for key, error in unused.items():
             if not any(key in cell.settings for cell in cells):
                 raise error

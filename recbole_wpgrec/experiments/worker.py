@@ -3,12 +3,10 @@
 import os
 import subprocess
 import sys
-from typing import Any
 
 import cloudpickle
 
 from recbole_wpgrec.experiments.plan import Cell
-from recbole_wpgrec.experiments.run import run
 from recbole_wpgrec.files import make_folder
 
 LOG = "run.log"
@@ -16,18 +14,14 @@ LOG = "run.log"
 # The path comes first: it may be needed to find the model's class.
 _PROGRAM = (
     "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
-    "from recbole_wpgrec.experiments.worker import work; work(pickle.load(sys.stdin.buffer))"
+    "from recbole_wpgrec import run; run(**pickle.load(sys.stdin.buffer))"
 )
-
-
-def work(arguments: dict[str, Any]) -> None:
-    run(**arguments)
 
 
 def run_cell(cell: Cell, resume: bool, threads: int) -> str | None:
     """Run `cell` into its folder. Return why it failed, or None."""
     arguments = {
-        "model": cell.model,
+        "model": cell.config.model_class,
         "dataset": cell.dataset,
         "config_dict": cell.settings | {"show_progress": False},
         "out": cell.folder,
