@@ -54,8 +54,10 @@ def compare(
     with logging_to_stderr():
         for config in {cell.dataset: cell.config for cell in cells}.values():
             load_data(config)  # a missing or bad dataset stops here, and not in every cell
+        # Not in the pool: a digest parses a model's source, and Python's parser is not thread-safe.
+        identities = [run_id(cell.config) for cell in cells]
         with ThreadPoolExecutor(jobs) as pool:
-            outcomes = list(pool.map(partial(_complete, threads=each), cells))
+            outcomes = list(pool.map(partial(_complete, threads=each), cells, identities))
         outcomes = _on_one_split(outcomes)
         write_report(Path(out), plan, outcomes)
     frame = long_table(outcomes)
@@ -63,8 +65,7 @@ def compare(
     return frame
 
 
-def _complete(cell: Cell, threads: int) -> Outcome:
-    identity = run_id(cell.config)
+def _complete(cell: Cell, identity: str, threads: int) -> Outcome:
     with suppress(InputError, FileNotFoundError):
         if read_json(cell.folder / RESULT).get("run_id") == identity:
             logger.info("Kept %s", cell)

@@ -1,7 +1,9 @@
+import ast
 import json
 import os
 import shutil
 import subprocess
+import threading
 from pathlib import Path
 
 import pandas as pd
@@ -141,7 +143,15 @@ def test_a_model_that_filters_the_data_for_itself_is_not_ranked(toy):
     assert frame.attrs["failures"] == {"EASE on toy, seed 1": "its split differs from that of Pop"}
 
 
-def test_a_local_class_can_join_and_a_crash_is_a_failure(toy):
+def test_a_local_class_can_join_and_a_crash_is_a_failure(toy, monkeypatch):
+    parse, parsing_threads = ast.parse, set()
+
+    def watched_parse(*args, **kwargs):
+        parsing_threads.add(threading.current_thread())
+        return parse(*args, **kwargs)
+
+    monkeypatch.setattr(ast, "parse", watched_parse)
+
     class Local(BPR):
         pass
 
@@ -152,6 +162,7 @@ def test_a_local_class_can_join_and_a_crash_is_a_failure(toy):
     frame = compare(models=[Local, Crashing], datasets="toy", seeds=1, out="out", jobs=2, epochs=1)
     assert frame.attrs["failures"] == {"Crashing on toy, seed 1": "killed by signal 9"}
     assert json.loads(Path("out/toy/Local/seed-1/result.json").read_text())["model"] == "Local"
+    assert parsing_threads == {threading.main_thread()}  # the parser is not thread-safe
 
 
 @pytest.mark.parametrize(
