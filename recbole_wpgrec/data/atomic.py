@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
+from recbole_wpgrec.data.values import numbers, require
 from recbole_wpgrec.errors import InputError
 
 FIELD_TYPES = {"user_id": "token", "item_id": "token", "rating": "float", "timestamp": "float"}
@@ -24,21 +24,6 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is not in the expected encoding: {error}") from None
     except (OSError, EOFError, ValueError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}".strip()) from None
-
-
-def require(path: Path, column: pd.Series, valid: pd.Series, what: str) -> None:
-    """Stop at the first cell that is not `valid`. The index of `column` is its line numbers."""
-    if not valid.all():
-        line = valid.idxmin()
-        found = "an empty cell" if pd.isna(column[line]) else f'"{column[line]}"'
-        raise InputError(f'{path}, line {line}: {found} in column "{column.name}" is not {what}')
-
-
-def numbers(path: Path, column: pd.Series, may_be_empty: bool = False) -> pd.Series:
-    """Return `column` as numbers; whole numbers stay exact."""
-    parsed = pd.Series(pd.to_numeric(column, errors="coerce").to_numpy(), column.index)
-    require(path, column, np.isfinite(parsed) | (column.isna() & may_be_empty), "a number")
-    return parsed
 
 
 def read_header(path: Path, separator: str, encoding: str) -> dict[str, str]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from recbole_wpgrec.errors import InputError
+from recbole_wpgrec.runtime import require_count
 
 logger = logging.getLogger(__name__)
 
@@ -63,16 +64,24 @@ class Benchmark:
         if self.first_of_each_pair:
             before, log = len(log), log.drop_duplicates(["user_id", "item_id"])
             logger.info("Dropped %s repeats of a user and item", f"{before - len(log):,}")
-        users, items = (pd.factorize(log[field])[0] for field in ("user_id", "item_id"))
-        rows = np.arange(len(log))
-        while not (kept := _is_common(users[rows]) & _is_common(items[rows])).all():
-            rows = rows[kept]
-        logger.info("Dropped %s rows outside the %d-core", f"{len(log) - len(rows):,}", CORE)
-        return log.iloc[rows]
+        return keep_core(log, CORE)
 
 
-def _is_common(codes: np.ndarray) -> np.ndarray:
-    return np.bincount(codes)[codes] >= CORE
+def keep_core(log: pd.DataFrame, least: int) -> pd.DataFrame:
+    """Drop users and items with fewer than `least` rows, until none is left to drop."""
+    require_count("core", least)
+
+    def is_common(codes: np.ndarray) -> np.ndarray:
+        return np.bincount(codes)[codes] >= least
+
+    users, items = (pd.factorize(log[field])[0] for field in ("user_id", "item_id"))
+    rows = np.arange(len(log))
+    while not (kept := is_common(users[rows]) & is_common(items[rows])).all():
+        rows = rows[kept]
+    if not len(rows):
+        raise InputError(f"Nothing is left once all users and items must have {least} rows")
+    logger.info("Dropped %s rows outside the %d-core", f"{len(log) - len(rows):,}", least)
+    return log.iloc[rows]
 
 
 _AMAZON = "https://snap.stanford.edu/data/amazon/productGraph/categoryFiles"

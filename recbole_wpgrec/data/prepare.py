@@ -2,10 +2,18 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 from recbole_wpgrec.data.atomic import format_interactions
-from recbole_wpgrec.data.benchmarks import BENCHMARKS, Counts, canonical_name, check_counts
-from recbole_wpgrec.data.sources import read_source
+from recbole_wpgrec.data.benchmarks import (
+    BENCHMARKS,
+    Counts,
+    canonical_name,
+    check_counts,
+    keep_core,
+)
+from recbole_wpgrec.data.cells import Source
+from recbole_wpgrec.data.logs import ReadOptions, read_log
 from recbole_wpgrec.errors import InputError, suggestion
 from recbole_wpgrec.files import atomic, require_plain_name
 
@@ -13,41 +21,43 @@ logger = logging.getLogger(__name__)
 
 
 def prepare(
-    file: str | Path | None = None,
+    file: Source | None = None,
     *,
     name: str,
     data_path: str | Path = "dataset",
-    encoding: str = "utf-8-sig",
+    core: int | None = None,
+    **reading: Any,
 ) -> Path:
     """Write `data_path/name/name.inter` from `file`, or from a benchmark's download.
 
-    Only a benchmark's own format under the benchmark's name is filtered. A dataset that exists
-    is never changed.
+    Only a benchmark's own format under the benchmark's name is filtered, unless `core` asks for
+    it. A dataset that exists is never changed. `reading` holds the `ReadOptions`.
     """
     name = canonical_name(require_plain_name(name, "name"))
     target = Path(data_path, name, f"{name}.inter")
     benchmark = BENCHMARKS.get(name)
+    options = ReadOptions.read(reading)
     if file is not None:
-        path = Path(file)
+        source = file
     elif benchmark:
-        path = benchmark.fetch(Path(data_path))
+        source = benchmark.fetch(Path(data_path))
     else:
         raise InputError(
             f"{name} is not one of {', '.join(BENCHMARKS)}, so it needs a file to read."
             + suggestion(name, BENCHMARKS)
         )
 
-    source_format, log = read_source(path, encoding)
-    logger.info("Read %s from %s (%s)", Counts.of(log.user_id, log.item_id), path, source_format)
+    log, source_format = read_log(source, options, with_ratings=True)
+    logger.info("Read %s (%s)", Counts.of(log.user_id, log.item_id), source_format)
     read = len(log)
     if benchmark and source_format == benchmark.source_format:
         log = benchmark.filter(log)
+    if core is not None:
+        log = keep_core(log, core)
     counts = Counts.of(log.user_id, log.item_id)
-    if log.empty:
-        raise InputError(f"The recipe for {name} leaves nothing of {path}; use another name")
     if file is None and benchmark and not benchmark.md5 and counts != benchmark.counts:
         raise InputError(
-            f"{path} gives {counts}, not {benchmark.counts}. Fetch {benchmark.url} again"
+            f"{source} gives {counts}, not {benchmark.counts}. Fetch {benchmark.url} again"
         )
     check_counts(name, counts)
 

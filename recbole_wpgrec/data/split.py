@@ -9,14 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from recbole_wpgrec.data.histories import Histories, Ints
+from recbole_wpgrec.data.times import EARLIEST, LATEST
 from recbole_wpgrec.errors import InputError
 
 TRAIN, VALID, TEST = 0, 1, 2
 PART_NAMES = ("training", "validation", "test")
 
 _DAY = 86_400
-_EARLIEST_LOG = 1e8  # March 1973 in epoch seconds; smaller times are positions, not dates
-_LATEST_LOG = 1e10  # the year 2286; larger times are in a finer unit
 
 
 @dataclass(frozen=True)
@@ -102,12 +101,12 @@ def _positive(value: object) -> bool:
 
 def _days_ago(times: NDArray[np.float64]) -> NDArray[np.float64]:
     latest = times.max()
-    if latest < _EARLIEST_LOG:
+    if latest < EARLIEST:
         raise InputError(
             f"a split by days needs real timestamps, but the latest time here is {latest:.15g}: "
             "this dataset holds only the order of its rows"
         )
-    unit = next((unit for unit in (1, 1e3, 1e6) if latest / unit < _LATEST_LOG), 1e9)
+    unit = next((unit for unit in (1, 1e3, 1e6) if latest / unit < LATEST), 1e9)
     return (latest - times) / unit / _DAY
 
 

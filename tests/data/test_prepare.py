@@ -68,6 +68,14 @@ def test_a_publishers_format_under_another_name_is_not_filtered(content, name):
     assert len(prepared(content, name)) == len(CORE + FRINGE)
 
 
+def test_a_users_table_is_filtered_only_when_asked(caplog):
+    caplog.set_level("INFO")
+    frame = pd.DataFrame(CORE + FRINGE, columns=["customer", "product"])
+    assert len(prepared(frame.to_csv(index=False), "ml-1m")) == len(frame)
+    assert len(pd.read_csv(prepare(frame, name="core", core=5))) == len(CORE)
+    assert "Dropped 12 rows outside the 5-core" in caplog.text
+
+
 def test_amazon_reviews_keep_their_ids():
     table = prepared(gzip.compress(AMAZON.encode()), "sports", "reviews.json.gz")
     assert len(table) == len(CORE)
@@ -84,19 +92,19 @@ def test_lastfm_keeps_the_first_row_in_the_file_of_each_pair():
 
 def test_lastfm_dates_become_times():
     table = prepared("userID\tartistID\ttagID\tday\tmonth\tyear\n2\t52\t13\t1\t4\t2009\n")
-    assert table.timestamp.tolist() == ["1238544000000"]
+    assert table.timestamp.tolist() == ["1238544000"]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "holds no interactions"),
+        ("", "holds no rows"),
         ("1 2 3\n\n1 4\n", "line 3: user 1 appears again"),
         ("1 2 3\n2 x\n", "line 2: expected a user's number"),
-        ("1::2::3::4\n1::2::3\n", "line 2: expected 4 cells, not 3"),
-        ("1::2::3::4\n\n1::2::3::n/a\n", 'line 3: "n/a" in column "timestamp" is not a number'),
+        ("1::2::3::4\n1::2::3\n", "line 2, column 3: .* 4 Found: 3"),
+        ("1::2::3::4\n\n1::2::3::n/a\n", 'line 3: "n/a" in column "timestamp" is not a time'),
         ("1::::3::4\n", 'line 1: an empty cell in column "item_id"'),
-        ('{"reviewerID": "a", "unixReviewTime": 1}\n', 'line 1: an empty cell in column "asin"'),
+        (AMAZON + '{"reviewerID": "a"}\n', 'line 38: an empty cell in column "asin"'),
         (AMAZON[:-9], "line 37 is not a JSON object"),
         ("1 2 3\n".encode("utf-16"), "encoding"),
     ],

@@ -1,0 +1,79 @@
+"""Telling which column of a table is which."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from recbole_wpgrec.errors import InputError, suggestion
+
+
+def _plain(name: object) -> str:
+    """`User ID`, `userId` and RecBole's `user_id:token` are all `userid`."""
+    return re.sub(r":(token|float)\s*$|[\W_]", "", str(name).lower())
+
+
+@dataclass(frozen=True)
+class Role:
+    """A column that is looked for, by the name given or else by its usual names."""
+
+    flag: str
+    usual: tuple[str, ...]  # each a group of names; the first group that the table has decides
+    given: str | None = None
+
+    def preferring(self, name: str | None) -> "Role":
+        """For a table of items: the log's name for the column if it is there, and `id` at last."""
+        own = () if name is None or name.isdecimal() else (_plain(name),)
+        return replace(self, usual=(*own, *self.usual, "id"))
+
+    def candidates(self, names: Iterable[str]) -> list[str]:
+        names = list(names)
+        if self.given in names:
+            return [name for name in names if name == self.given]
+        groups = [_plain(self.given)] if self.given else self.usual
+        matches = ([name for name in names if _plain(name) in group.split()] for group in groups)
+        return next(filter(None, matches), [])
+
+    def find(self, names: Iterable[str], source: object) -> str | None:
+        found = self.candidates(names)
+        if len(found) > 1:
+            raise InputError(f"{source}: the columns {found} fit equally; choose with {self.flag}")
+        if self.given and not found:
+            raise InputError(
+                f"{source} has no column {self.given!r} ({self.flag}), but {list(names)}."
+                + suggestion(self.given, names)
+            )
+        return found[0] if found else None
+
+    def require(self, names: Iterable[str], source: object) -> str:
+        if (found := self.find(names, source)) is None:
+            raise InputError(f"{source}: choose one of the columns {list(names)} with {self.flag}")
+        return found
+
+
+USER = Role(
+    "--user_column",
+    (
+        "userid customerid reviewerid clientid visitorid memberid accountid uid",
+        "user customer reviewer client visitor member username",
+        "sessionid session",
+    ),
+)
+ITEM = Role(
+    "--item_column",
+    (
+        "itemid movieid productid asin trackid songid articleid bookid videoid businessid iid",
+        "sku stockcode isbn parentasin item movie product track song article book video",
+        "artistid",
+    ),
+)
+TIME = Role(
+    "--time_column",
+    (
+        "timestamp unixreviewtime datetime ts",
+        "date eventtime eventdate createdat orderdate purchasedate invoicedate",
+        "time",
+    ),
+)
+CLOCK = Role("--time_column", ("time",))
+RATING = Role("--rating_column", ("rating overall", "stars"))
+TITLE = Role("--title_column", ("title movietitle producttitle", "productname itemname", "name"))

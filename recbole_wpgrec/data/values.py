@@ -1,0 +1,68 @@
+"""Cells as ids and as numbers. A column's index says where each cell stands in its source."""
+
+from numbers import Integral
+from uuid import UUID
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from recbole_wpgrec.errors import InputError
+
+MAX_ID = 10_000  # characters
+_NO_VALUE = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "-", "\\N")
+
+
+def require(source: object, column: pd.Series, valid: ArrayLike, what: str) -> None:
+    """Stop at the first cell that is not `valid`."""
+    if not np.all(valid):
+        first = np.argmin(np.asarray(valid))
+        cell = column.iloc[first]
+        found = (
+            "an empty cell"
+            if pd.isna(cell) is True or not str(cell).strip()
+            else f'"{str(cell)[:60]}"'
+        )
+        raise InputError(
+            f"{source}, {column.index.name or 'line'} {column.index[first]}: "
+            f'{found} in column "{column.name}" is not {what}'
+        )
+
+
+def _id_text(cell: object) -> str:
+    """A whole number is its digits, even where pandas has made it a float. "" is no id."""
+    if isinstance(cell, float):
+        return "" if not abs(cell) < 2**53 else f"{cell:.0f}" if cell.is_integer() else str(cell)
+    return str(cell).strip() if isinstance(cell, str | Integral | UUID) else ""
+
+
+def ids(source: object, column: pd.Series) -> pd.Series:
+    """Return `column` as text, without spaces around it."""
+    try:
+        codes, distinct = pd.factorize(column)
+    except TypeError:  # a list or a mapping in a cell
+        require(source, column, column.map(pd.api.types.is_scalar), "an id")
+        raise
+    texts = np.array([*map(_id_text, distinct.tolist()), ""], dtype=object)  # −1 is an empty cell
+    lengths = np.array([len(text) for text in texts])[codes]
+    require(source, column, lengths > 0, "an id")
+    require(source, column, lengths <= MAX_ID, f"an id of at most {MAX_ID:,} characters")
+    return pd.Series(texts[codes], column.index, name=column.name)
+
+
+def as_numbers(column: pd.Series) -> pd.Series:
+    """Whole numbers stay exact, a decimal comma is a point, and what is no number is NaN."""
+    parsed = pd.to_numeric(column, errors="coerce")
+    if parsed.isna().any() and not pd.api.types.is_numeric_dtype(column):
+        text = column.astype("string").str.strip().str.replace(",", ".")
+        parsed = pd.to_numeric(text.astype(object), errors="coerce")
+    return pd.Series(parsed.to_numpy(), column.index, name=column.name)
+
+
+def numbers(source: object, column: pd.Series, may_be_empty: bool = False) -> pd.Series:
+    parsed = as_numbers(column)
+    valid = np.isfinite(parsed.to_numpy(float))
+    if may_be_empty and not valid.all():
+        valid |= column.astype("string").fillna("").str.strip().isin(_NO_VALUE).to_numpy()
+    require(source, column, valid, "a number")
+    return parsed
