@@ -43,7 +43,7 @@ def wpgrec_epoch(name: str, data_path: str) -> tuple[float, int]:
     """Return the seconds of an epoch, and its rows."""
     config = configure("WPGRec", name, {"data_path": data_path})
     train_data = load_data(config)[0]
-    return timed(create_trainer(config, train_data), train_data), len(train_data.dataset)
+    return timed(create_trainer(config, train_data.dataset), train_data), len(train_data.dataset)
 
 
 def sasrec_epoch(name: str, data_path: str, rows: int) -> tuple[float, int]:
@@ -61,7 +61,7 @@ def sasrec_epoch(name: str, data_path: str, rows: int) -> tuple[float, int]:
     for size in SASREC_BATCH_SIZES:
         config["train_batch_size"] = size
         loader = type(stock_loader)(config, dataset, None, shuffle=True)
-        trainer = create_trainer(config, loader)
+        trainer = create_trainer(config, loader.dataset)
         timed(trainer, islice(loader, 1))  # warm up
         steps = min(-(-rows // size) or len(loader), len(loader))
         seconds.append(

@@ -11,14 +11,27 @@ if TYPE_CHECKING:
     from recbole_wpgrec.experiments.compare import compare
     from recbole_wpgrec.experiments.run import run
     from recbole_wpgrec.experiments.tune import tune
+    from recbole_wpgrec.report.explain import explain
+    from recbole_wpgrec.serving.recommender import Recommender
     from recbole_wpgrec.storage import SavedModel
 
-__all__ = ["InputError", "SavedModel", "compare", "prepare", "run", "tune"]
+__all__ = [
+    "InputError",
+    "Recommender",
+    "SavedModel",
+    "compare",
+    "explain",
+    "prepare",
+    "run",
+    "tune",
+]
 
 _MODULES = {
     "InputError": "errors",
+    "Recommender": "serving.recommender",
     "SavedModel": "storage",
     "compare": "experiments.compare",
+    "explain": "report.explain",
     "prepare": "data.prepare",
     "run": "experiments.run",
     "tune": "experiments.tune",

@@ -68,7 +68,7 @@ class RunSettings(Settings):
 
 
 class WPGRecSettings(Settings):
-    """WPGRec's stages and training choices; docs/configuration.md explains each."""
+    """WPGRec's stages and training choices; docs/running.md explains each."""
 
     MAX_ITEM_LIST_LENGTH: Count
     embedding_size: Annotated[int, Field(ge=2, le=4096)]
@@ -88,11 +88,30 @@ class WPGRecSettings(Settings):
 
     loss_type: Literal["CE"]
     dropout_prob: Share
+    user_dropout_prob: Share | None
     weight_average: Share
     prefixes_per_run: Count
     graph_folds: Annotated[int, Field(ge=2, le=1000)]
     graph_refresh_steps: Count
     softmax_precision: Literal["auto", "float32", "bfloat16"]
+    decay_share: Annotated[float, Field(ge=0, le=1)]
+    embedding_decay: Weight | None
+
+    exclude_history: bool
+    raw_items: bool
+    attention_query: bool
+    recency_bias: bool
+    band_gains: bool
+    whole_history: bool
+    feed_forward_ratio: Annotated[int, Field(ge=0, le=16)]
+    mask_history: bool
+    label_smoothing: Share
+    softmax_samples: Annotated[int, Field(ge=0)]
+    lag_neighbours: Annotated[int, Field(ge=0, le=10_000)]
+
+    @property
+    def folds(self) -> int:
+        return self.graph_folds if self.use_graph else 1
 
     @field_validator("wavelet")
     @classmethod

@@ -17,6 +17,9 @@ from recbole_wpgrec.errors import InputError
 _PACKAGE = Path(__file__).parent
 PROPERTIES = (_PACKAGE if (_PACKAGE / "properties").is_dir() else _PACKAGE.parent) / "properties"
 
+MAX_YAML_DEPTH, MAX_YAML_VALUES = 30, 100_000
+_TOO_LARGE = f"it is nested over {MAX_YAML_DEPTH} deep, or holds over {MAX_YAML_VALUES:,} values"
+_NESTED = (dict, list, tuple)
 _FORMULA = re.compile(r"\s*(=|[-+@].*[(|!=+*/&^])", re.DOTALL)
 
 
@@ -38,7 +41,18 @@ yaml.add_implicit_resolver(
 
 
 def parse_yaml(text: str | bytes) -> Any:
-    return yaml.load(text, _Loader)
+    try:
+        content = yaml.load(text, _Loader)
+    except RecursionError:
+        raise InputError(_TOO_LARGE) from None
+    level, total = [content], 0  # aliases can make a short text huge, or endless
+    for _ in range(MAX_YAML_DEPTH + 1):
+        nested = [x.values() if isinstance(x, dict) else x for x in level if isinstance(x, _NESTED)]
+        if (total := total + sum(map(len, nested))) > MAX_YAML_VALUES:
+            break
+        if not (level := [value for values in nested for value in values]):
+            return content
+    raise InputError(_TOO_LARGE)
 
 
 def format_yaml(content: dict[str, Any]) -> str:
@@ -97,14 +111,18 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def write_csv(path: Path, table: pd.DataFrame) -> None:
-    """Write `table`, with an apostrophe before any text that a spreadsheet would execute."""
+def format_csv(table: pd.DataFrame, header: bool = True) -> bytes:
+    """UTF-8, with an apostrophe before any text that a spreadsheet would execute."""
     guarded = {}
     for name, column in table.select_dtypes(object).items():
         formulas = {text: f"'{text}" for text in column.unique() if _FORMULA.match(str(text))}
         guarded[name] = column.map(formulas).fillna(column) if formulas else column
+    return table.assign(**guarded).to_csv(index=False, header=header).encode()
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
     with atomic(path) as scratch:
-        table.assign(**guarded).to_csv(scratch, index=False)
+        scratch.write_bytes(format_csv(table))
 
 
 def require_plain_name(name: str, key: str) -> str:

@@ -1,7 +1,7 @@
 """The saved model: one safetensors file that opens without pickle and without the dataset."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,11 @@ from safetensors.torch import save
 from torch import Tensor
 
 from recbole_wpgrec.config import WPGRecSettings
+from recbole_wpgrec.data.histories import Histories
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.files import atomic
 from recbole_wpgrec.nn.chebyshev import GraphTables
+from recbole_wpgrec.nn.lags import LagGraphs
 from recbole_wpgrec.nn.network import WPGRecNetwork
 from recbole_wpgrec.nn.scoring import Scorer
 
@@ -30,6 +32,7 @@ class SavedModel:
     user_ids: list[str]
     item_ids: list[str]
     tensors: dict[str, Tensor]
+    held_out: dict[str, dict[str, float]] = field(default_factory=dict)  # from `fit`
 
     def save(self, folder: Path) -> None:
         # The ids are a tensor, as safetensors limits the size of its header.
@@ -42,6 +45,7 @@ class SavedModel:
             "format_version": str(FORMAT_VERSION),
             "model": self.model,
             "config": json.dumps(self.config, default=str),
+            "held_out": json.dumps(self.held_out),
         }
         with atomic(folder / MODEL_FILE) as scratch:
             scratch.write_bytes(save(tensors, metadata))
@@ -56,8 +60,8 @@ class SavedModel:
                 tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             if version <= FORMAT_VERSION:
                 user_ids, item_ids = json.loads(tensors.pop("ids").numpy().tobytes())
-                config = json.loads(metadata["config"])
-                return cls(metadata["model"], config, user_ids, item_ids, tensors)
+                config, held_out = (json.loads(metadata[key]) for key in ("config", "held_out"))
+                return cls(metadata["model"], config, user_ids, item_ids, tensors, held_out)
         except FileNotFoundError:
             raise InputError(f"{path} does not exist") from None
         except (OSError, SafetensorError, KeyError, ValueError) as error:
@@ -72,11 +76,16 @@ class SavedModel:
         prefix = f"{name}."
         return {k.removeprefix(prefix): v for k, v in self.tensors.items() if k.startswith(prefix)}
 
+    def histories(self) -> Histories:
+        """What the model knows of each user."""
+        return Histories(**{name: part.numpy() for name, part in self.group("histories").items()})
+
     def scorer(self) -> Scorer:
-        """Rebuild a WPGRec."""
+        """Rebuild a WPGRec or WPGRecPlus."""
         if not (weights := self.group("network")):
-            raise InputError(f"A saved {self.model} holds weights only; WPGRec can score by itself")
+            raise InputError(f"A saved {self.model} cannot recommend; WPGRec and WPGRecPlus can")
         network = WPGRecNetwork(WPGRecSettings.read(self.config), len(self.item_ids))
         network.load_state_dict(weights)
-        tables = self.group("graph")
-        return Scorer(network, GraphTables.from_tensors(tables) if tables else None)
+        tables, lags = self.group("graph"), self.group("lags")
+        graph = GraphTables.from_tensors(tables) if tables else None
+        return Scorer(network, graph, LagGraphs(**lags) if lags else None)

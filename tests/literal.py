@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pywt
 import torch
-from torch.nn.functional import layer_norm
+from torch.nn.functional import gelu, layer_norm
 
 
 def packet_leaves(signal, wavelet, depth):
@@ -52,11 +52,17 @@ def summarise(network, history):
 
     summaries, logits = [], []
     for index, z in enumerate(bands):
-        if settings.use_attention:
+        scores = z.new_zeros(len(z))
+        if settings.use_attention and settings.attention_query:
+            query = network.attention.query(10 * network.embeddings[history[-1]])
+            query = query.chunk(len(bands))[index]
+            scores = 10 * network.attention.project(z) @ query / len(query) ** 0.5
+        elif settings.use_attention:
             hidden = torch.tanh(z @ network.attention.project.weight.T)
-            summaries.append((hidden @ network.attention.context[index, 0]).softmax(0) @ z)
-        else:
-            summaries.append(z.mean(0))
+            scores = hidden @ network.attention.context[index, 0]
+        if settings.recency_bias:
+            scores = scores + 10 * network.recency.weight[index, -len(z) :]
+        summaries.append(scores.softmax(0) @ z)
         spectrum = torch.view_as_real(torch.fft.rfft(z, dim=0))
         power = spectrum.square().sum(2).mean(1) / len(z) + 1e-6
         energy, flatness = z.square().sum(1).mean(), power.log().mean().exp() / power.mean()
@@ -92,26 +98,43 @@ def chebyshev(adjacency, h, thetas):
 def scores(network, history, graph_users):
     """Return the score of each item, and the gate."""
     own, gate = summarise(network, history)
+    settings = network.settings
+    if settings.band_gains:
+        own = len(own) * own * network.band_gains.weight
+    if settings.whole_history:
+        distinct = network.embeddings[sorted(set(history))]
+        own = own + distinct.sum(0) / len(distinct) ** 0.5 * network.history_gains.weight
     others = torch.stack([summarise(network, items)[0] for items in graph_users]).detach()
     adjacency = normalised_adjacency(graph_users, history, len(network.embeddings))
     user, items = 0, 0
     for band, weight in enumerate(gate):
         h = torch.cat([others[:, band], own[None, band], network.embeddings])
-        if network.settings.use_graph:
+        if settings.use_graph:
             h = chebyshev(adjacency, h, network.chebyshev.theta)
         user = user + weight * h[len(others)]
         items = items + h[len(others) + 1 :] / len(gate)
-    user, items = (
-        layer_norm(x @ network.fusion, x.shape[-1:], norm.weight, norm.bias)
-        for x, norm in ((user, network.user_norm), (items, network.item_norm))
-    )
+    if settings.raw_items:
+        user, items = normalise(user, network.user_norm), network.embeddings
+    else:
+        user = normalise(user @ network.fusion, network.user_norm)
+        items = normalise(items @ network.fusion, network.item_norm)
+    if settings.feed_forward_ratio:
+        first, _, second = network.feed_forward.layers
+        user = normalise(user + second(gelu(first(user))), network.feed_forward.norm)
     return items @ user, gate
 
 
+def normalise(x, norm):
+    return layer_norm(x, x.shape[-1:], norm.weight, norm.bias)
+
+
 def loss(network, examples, graph_users):
-    total = 0
+    settings, total = network.settings, 0
     for history, target in examples:
         logits, gate = scores(network, history, graph_users)
-        total = total - logits[1:].log_softmax(0)[target - 1]
-        total = total + network.settings.gate_reg_weight * (gate * gate.log()).sum()
+        hidden = set(history) - {target} if settings.mask_history else set()
+        rivals = [item for item in range(1, len(logits)) if item not in hidden]
+        wanted = torch.lerp(logits[target], logits[1:].mean(), settings.label_smoothing)
+        total = total + logits[rivals].logsumexp(0) - wanted
+        total = total + settings.gate_reg_weight * (gate * gate.log()).sum()
     return total / len(examples)

@@ -54,6 +54,7 @@ def as_lists(histories):
 
 def wpgrec_settings(**changes):
     defaults = read_yaml(PROPERTIES / "model" / "WPGRec.yaml") | {"MAX_ITEM_LIST_LENGTH": 12}
+    defaults["exclude_history"] = True
     small = {"embedding_size": 6, "attention_size": 3, "softmax_precision": "float32"}
     return WPGRecSettings.read(defaults | small | {"dropout_prob": 0.0} | changes)
 
@@ -62,7 +63,7 @@ def assemble(model="WPGRec", dataset="toy", **settings):
     """Return a trainer and the three loaders."""
     config = configure(model, dataset, QUICK | settings)
     loaders = load_data(config)
-    return create_trainer(config, loaders[0]), *loaders
+    return create_trainer(config, loaders.train._dataset), *loaders
 
 
 def read_lists(folder):

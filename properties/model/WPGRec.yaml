@@ -1,4 +1,4 @@
-# The paper's architecture. docs/configuration.md explains each key.
+# The paper's architecture. docs/running.md explains each key.
 embedding_size: 64
 wavelet: sym2
 wavelet_depth: 2
@@ -22,8 +22,23 @@ train_batch_size: 1024
 train_neg_sample_args: ~
 loss_type: CE
 dropout_prob: 0.3
+user_dropout_prob: ~
 weight_average: 0.99
 prefixes_per_run: 16
 graph_folds: 8
 graph_refresh_steps: 16
 softmax_precision: auto
+decay_share: 0.0
+embedding_decay: ~
+
+# The extensions, which WPGRecPlus switches on.
+raw_items: false
+attention_query: false
+recency_bias: false
+band_gains: false
+whole_history: false
+feed_forward_ratio: 0
+mask_history: false
+label_smoothing: 0.0
+softmax_samples: 0
+lag_neighbours: 0

@@ -89,3 +89,12 @@ class Prefixes:
             degrees=edge_ends - edge_origins[run],
             ends=ends,
         )
+
+    def seen(self, numbers: Ints, targets: Ints) -> Histories:
+        """The `numbers` of each prefix's items, except negative ones and the row's own target."""
+        edges = numbers[self.new_edges.items]
+        offsets = np.cumsum(np.concatenate([[0], edges >= 0]))[self.new_edges.offsets]
+        starts = offsets[self.earlier]
+        lengths = offsets[1:] - starts
+        seen = Histories.from_lengths(edges[edges >= 0][spans(starts, lengths)], lengths)
+        return seen.only(seen.items != np.repeat(targets, lengths))

@@ -15,7 +15,7 @@ from io import TextIOWrapper
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, TypeAlias
 
 import duckdb
 import numpy as np
@@ -28,7 +28,7 @@ from recbole_wpgrec.errors import InputError
 MAX_LINE = 4_000_000  # characters
 MAX_TITLE_LINES = 50
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 Lines = Iterator[tuple[int, str]]  # those that are not blank, each with its number
 
 _ARCHIVE_MEMBERS = ("ratings.dat", "user_taggedartists-timestamps.dat")
@@ -150,8 +150,8 @@ def _read_delimited(name: str, lines: Lines, has_colons: bool) -> pd.DataFrame:
             "SELECT line_byte_position, column_idx, error_message FROM reject_errors ORDER BY 1, 2"
         ).fetchone():
             position, column, problem = rejected
-            line = numbers[copy.read_bytes()[:position].count(b"\n")]
-            raise InputError(f"{name}, line {line}, column {column}: {problem}")
+            number = numbers[copy.read_bytes()[:position].count(b"\n")]
+            raise InputError(f"{name}, line {number}, column {column}: {problem}")
     starts = np.arange(len(table))
     if len(table) < len(numbers):  # quoted cells hold line breaks
         breaks = sum(table[column].fillna("").str.count("\n") for column in table)

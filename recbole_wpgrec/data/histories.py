@@ -60,6 +60,22 @@ class Histories:
         lengths = self.lengths[users]
         return Histories.from_lengths(self.items[spans(self.offsets[users], lengths)], lengths)
 
+    def only(self, kept: NDArray[np.bool_]) -> "Histories":
+        """The entries of `items` that are `kept`."""
+        dropped_before = np.searchsorted(np.flatnonzero(~kept), self.offsets)
+        return Histories(self.items[kept], self.offsets - dropped_before)
+
+    def first(self, counts: Ints) -> "Histories":
+        """The oldest `counts[u]` items of each user."""
+        return Histories.from_lengths(self.items[spans(self.offsets[:-1], counts)], counts)
+
+    def last(self, count: int) -> "Histories":
+        """The newest items of each user, at most `count`."""
+        lengths = np.minimum(self.lengths, count)
+        return Histories.from_lengths(
+            self.items[spans(self.offsets[1:] - lengths, lengths)], lengths
+        )
+
     def holds(self, users: Ints, items: Ints) -> NDArray[np.bool_]:
         """Whether each of `items` is in the history of the user beside it; the two broadcast."""
         stride = max(self.items.max(initial=0), items.max(initial=0)) + 1

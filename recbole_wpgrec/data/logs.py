@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import replace
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -38,6 +38,12 @@ class ReadOptions(Settings):
     title_column: ColumnName = None
     date_order: DateOrder | None = None
     timezone: str | None = None
+
+    @classmethod
+    def split(cls, values: dict[str, Any]) -> tuple[Self, dict[str, Any]]:
+        """Return the options among `values`, and the rest."""
+        rest = {key: value for key, value in values.items() if key not in cls.model_fields}
+        return cls.read({key: values[key] for key in values.keys() - rest}), rest
 
 
 class Log(NamedTuple):

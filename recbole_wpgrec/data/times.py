@@ -15,7 +15,7 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 EARLIEST, LATEST = 1e8, 1e10  # 1973 and 2286; seconds outside these are not taken for dates
 _ROUNDED = r"\s*\d([.,]\d{1,5})?E\+\d\d\s*"  # 1.60233E+12
 
-# Days, once their separators are spaces. Two-digit years come first, as %Y would take 20 for a year.
+# Days, once their separators are spaces. %y comes first, as %Y would take 20 for the year 20.
 _PLAIN_DAYS = ["%d %b %y", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%a %d %b %Y"]
 _ORDERED_DAYS = {
     "dmy": ["%d %m %y", "%d %m %Y"],
@@ -25,8 +25,8 @@ _ORDERED_DAYS = {
 _PARSE = r"""
 WITH parts AS (
     SELECT n,
-        regexp_replace(regexp_replace(text, '[ T,]+\d\d?:\d\d.*', ''), '[\s./,-]+', ' ', 'g') AS day,
-        regexp_replace(regexp_extract(text, '\d\d?:\d\d.*'), ' ([+-])', '\1') AS clock
+        text.regexp_replace('[ T,]+\d\d?:\d\d.*', '').regexp_replace('[ ./,-]+', ' ', 'g') AS day,
+        text.regexp_extract('\d\d?:\d\d.*').regexp_replace(' ([+-])', '\1') AS clock
     FROM (SELECT n, trim(replace(text, chr(8239), ' ')) AS text FROM texts)
 ), dated AS (
     SELECT n, clock, CASE

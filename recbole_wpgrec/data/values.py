@@ -33,7 +33,8 @@ def _id_text(cell: object) -> str:
     """A whole number is its digits, even where pandas has made it a float. "" is no id."""
     if isinstance(cell, float):
         return "" if not abs(cell) < 2**53 else f"{cell:.0f}" if cell.is_integer() else str(cell)
-    return str(cell).strip() if isinstance(cell, str | Integral | UUID) else ""
+    text = str(cell).strip() if isinstance(cell, str | Integral | UUID) else ""
+    return "" if "\0" in text or "\r" in text else text
 
 
 def ids(source: object, column: pd.Series) -> pd.Series:

@@ -1,9 +1,24 @@
 """The one routine that turns scores into lists."""
 
+import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
+from recbole_wpgrec.data.histories import Histories, Ints
+
 Pairs = tuple[Tensor, Tensor]  # rows and items
+
+_SCORES_AT_ONCE = 2**23
+
+
+def rows_at_once(item_count: int) -> int:
+    """How many users to score together, so that memory does not grow with their number."""
+    return min(max(_SCORES_AT_ONCE // item_count, 1), 4096)
+
+
+def pairs(histories: Histories) -> Pairs:
+    return torch.from_numpy(histories.owners), torch.from_numpy(histories.items)
 
 
 def exclude(scores: Tensor, history: Pairs | None) -> Tensor:
@@ -37,3 +52,18 @@ def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     items = items.sort().values
     values, order = scores.gather(1, items).sort(descending=True, stable=True)
     return values, items.gather(1, order).masked_fill(values == -torch.inf, 0)
+
+
+def list_table(
+    user_ids: np.ndarray, item_ids: np.ndarray, items: Ints, scores: np.ndarray
+) -> pd.DataFrame:
+    """The result of `top_k` for the users `user_ids`, as rows with the input's ids."""
+    rows, places = np.nonzero(items)
+    return pd.DataFrame(
+        {
+            "user_id": user_ids[rows],
+            "rank": places + 1,
+            "item_id": item_ids[items[rows, places]],
+            "score": scores[rows, places],
+        }
+    )

@@ -16,7 +16,7 @@ from recbole_wpgrec.experiments.plan import Cell, Experiment
 from recbole_wpgrec.experiments.progress import read_checkpoint
 from recbole_wpgrec.experiments.worker import LOG, run_cell
 from recbole_wpgrec.files import own_or_shipped, read_json, read_yaml
-from recbole_wpgrec.host.assembly import Files, load_data, read_config_files
+from recbole_wpgrec.host.assembly import Files, load_data, merge_settings
 from recbole_wpgrec.report import write_report
 from recbole_wpgrec.report.summary import Outcome, long_table
 from recbole_wpgrec.runtime import logging_to_stderr, require_count
@@ -46,7 +46,7 @@ def compare(
     content = read_yaml(own_or_shipped(experiment, "experiment")) if experiment else {}
     given = {"models": models, "datasets": datasets, "seeds": seeds}
     plan = Experiment.read(content | {k: v for k, v in given.items() if v is not None}, experiment)
-    flags = read_config_files(config_files) | (config_dict or {}) | settings
+    flags = merge_settings(config_files, config_dict, settings)
     cells = plan.cells(Path(out), flags)
     each = max(torch.get_num_threads() // require_count("jobs", jobs), 1)
     each = each if threads is None else require_count("threads", threads)

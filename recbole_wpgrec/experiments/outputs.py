@@ -14,6 +14,7 @@ from recbole.config import Config
 
 from recbole_wpgrec.data.atomic import fingerprint
 from recbole_wpgrec.data.prepare import ensure_dataset
+from recbole_wpgrec.evaluation.ranking import list_table
 from recbole_wpgrec.host.configuration import class_source
 from recbole_wpgrec.host.evaluation import Ranking
 
@@ -64,17 +65,8 @@ def _ids(ranking: Ranking) -> tuple[np.ndarray, np.ndarray]:
     return users[ranking.loader.users].astype(object), items.astype(object)
 
 
-def list_table(ranking: Ranking) -> pd.DataFrame:
-    user_ids, item_ids = _ids(ranking)
-    rows, places = np.nonzero(ranking.items)
-    return pd.DataFrame(
-        {
-            "user_id": user_ids[rows],
-            "rank": places + 1,
-            "item_id": item_ids[ranking.items[rows, places]],
-            "score": ranking.scores[rows, places],
-        }
-    )
+def topk_table(ranking: Ranking) -> pd.DataFrame:
+    return list_table(*_ids(ranking), ranking.items, ranking.scores)
 
 
 def user_table(ranking: Ranking) -> pd.DataFrame:

@@ -1,18 +1,23 @@
 """How far a run has come, in a form that survives a kill."""
 
 import pickle
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import torch
+from recbole.data.dataloader import TrainDataLoader
 from recbole.trainer import Trainer
 
 from recbole_wpgrec.errors import InputError
+from recbole_wpgrec.experiments.folders import require_same_run
 from recbole_wpgrec.files import atomic
+from recbole_wpgrec.host.loaders import RankingLoader
 from recbole_wpgrec.host.state import Snapshot, restore, snapshot
-from recbole_wpgrec.host.training import Epoch
+from recbole_wpgrec.host.training import Epoch, train_epochs
 
 _TRAINER_STATE = ("cur_step", "best_valid_score", "best_valid_result")
 
@@ -24,16 +29,36 @@ class Progress:
     best_epoch: int = 0
     best: Snapshot = field(default_factory=dict)
     stopped_by: str | None = None
-    fit_seconds: float = 0  # building the model, training and validating
+    seconds: float = 0
+    fit_seconds: float = 0  # of those, for building the model, training and validating
 
-    @property
-    def seconds(self) -> float:
-        return self.curve[-1]["seconds"] if self.curve else 0
+    def train(
+        self,
+        trainer: Trainer,
+        train_data: TrainDataLoader,
+        valid_data: RankingLoader | None,
+        checkpoint: Path | None,
+        on_epoch: Callable[[Epoch], None] = lambda epoch: None,
+    ) -> None:
+        """Train to the end, from `checkpoint` if it exists, and leave the best epoch's model."""
+        if checkpoint and checkpoint.exists():
+            self.resume(checkpoint, trainer)
+        show, last = trainer.config["show_progress"], time.monotonic()
+        epochs = train_epochs(trainer, train_data, valid_data, show, self.fit_seconds)
+        for epoch in () if self.stopped_by else epochs:
+            passed = time.monotonic() - last
+            last += passed
+            self.record(epoch, trainer, passed)
+            if checkpoint:
+                self.save(checkpoint, trainer)
+            on_epoch(epoch)
+        restore(trainer.model, self.best)
 
-    def record(self, epoch: Epoch, trainer: Trainer, seconds: float, fit_seconds: float) -> None:
+    def record(self, epoch: Epoch, trainer: Trainer, seconds: float) -> None:
+        self.seconds, self.fit_seconds = self.seconds + seconds, self.fit_seconds + seconds
         figures = {"train_seconds": epoch.train_seconds, "loss": epoch.loss, "valid": epoch.valid}
-        self.curve.append({"epoch": epoch.number, "seconds": seconds, **figures})
-        self.stopped_by, self.fit_seconds = epoch.stopped_by, fit_seconds
+        self.curve.append({"epoch": epoch.number, "seconds": self.seconds, **figures})
+        self.stopped_by = epoch.stopped_by
         if epoch.is_best:
             self.best_epoch, self.best = epoch.number, snapshot(trainer.model)
 
@@ -64,11 +89,3 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         return torch.load(path, "cpu", weights_only=True)
     except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
         raise InputError(f"{path} is damaged; --overwrite starts the run again") from None
-
-
-def require_same_run(path: Path, found: str | None, expected: str) -> None:
-    if found != expected:
-        raise InputError(
-            f"{path} comes from another configuration or other data. Resume with the flags that "
-            "started it, or start again with --overwrite"
-        )

@@ -1,6 +1,5 @@
 """Training and evaluating one model."""
 
-import json
 import logging
 import time
 from collections.abc import Callable
@@ -11,25 +10,24 @@ import torch
 from recbole.config import Config
 from recbole.utils import ModelType
 
-from recbole_wpgrec.errors import InputError
-from recbole_wpgrec.experiments import outputs
-from recbole_wpgrec.experiments.outputs import CHECKPOINT, RESULT, TOPK, USERS
-from recbole_wpgrec.experiments.progress import Progress, require_same_run
-from recbole_wpgrec.files import make_folder, read_json, write_csv, write_text
+from recbole_wpgrec.experiments import folders, outputs
+from recbole_wpgrec.experiments.outputs import CHECKPOINT, TOPK, USERS
+from recbole_wpgrec.experiments.progress import Progress
+from recbole_wpgrec.files import write_csv
 from recbole_wpgrec.host.assembly import (
     Files,
+    Loaders,
     configure,
     create_trainer,
     load_data,
-    read_config_files,
+    merge_settings,
 )
 from recbole_wpgrec.host.configuration import describe_protocol
 from recbole_wpgrec.host.evaluation import rank
 from recbole_wpgrec.host.registry import ModelClass
-from recbole_wpgrec.host.state import export, restore
-from recbole_wpgrec.host.training import Epoch, format_metrics, train_epochs
+from recbole_wpgrec.host.state import export
+from recbole_wpgrec.host.training import Epoch, format_metrics
 from recbole_wpgrec.runtime import logging_to_stderr, torch_threads
-from recbole_wpgrec.storage import MODEL_FILE
 
 logger = logging.getLogger(__name__)
 
@@ -53,24 +51,11 @@ def run(
     Any configuration key is a keyword, and wins over `config_dict` and `config_files`. Files are
     written only if `out` names a folder. One that holds a run needs `resume` or `overwrite`.
     """
-    config = configure(
-        model, dataset, read_config_files(config_files) | (config_dict or {}) | settings
-    )
-    if resume and (out is None or overwrite):
-        raise InputError("--resume needs --out, the folder to continue, and no --overwrite")
+    config = configure(model, dataset, merge_settings(config_files, config_dict, settings))
+    folder = folders.claim(out, resume, overwrite)
     with logging_to_stderr(), torch_threads(threads):
-        if out is None:
-            return execute(config)
-        folder = Path(out)
-        if resume and (folder / RESULT).exists():
-            result = read_json(folder / RESULT)
-            require_same_run(folder / RESULT, result.get("run_id"), outputs.run_id(config))
-            return result
-        if not (resume or overwrite) and any(
-            (folder / name).exists() for name in (RESULT, CHECKPOINT, MODEL_FILE)
-        ):
-            raise InputError(f"{folder} holds a run: use another --out, --resume or --overwrite")
-        return execute(config, folder, resume)
+        finished = folder and resume and folders.finished(folder, outputs.run_id(config))
+        return finished or execute(config, folder, resume)
 
 
 def execute(
@@ -78,41 +63,31 @@ def execute(
     folder: Path | None = None,
     resume: bool = False,
     on_epoch: Callable[[Epoch], None] = lambda epoch: None,
+    loaders: Loaders | None = None,
 ) -> Result:
     started = time.monotonic()
     progress = Progress(outputs.run_id(config))
-    train_data, valid_data, test_data = load_data(config)
-    fit_started = time.monotonic()
-    trainer = create_trainer(config, train_data)
+    train_data, valid_data, test_data = loaders or load_data(config)
+    loaded = time.monotonic()
+    trainer = create_trainer(config, train_data._dataset)
+    progress.seconds, progress.fit_seconds = time.monotonic() - started, time.monotonic() - loaded
     if folder:
-        make_folder(folder)
-        if resume and (folder / CHECKPOINT).exists():
-            progress.resume(folder / CHECKPOINT, trainer)
-            started, fit_started = started - progress.seconds, fit_started - progress.fit_seconds
-        for name in (RESULT, TOPK, USERS, MODEL_FILE):
-            (folder / name).unlink(missing_ok=True)
+        folders.begin(folder, resume)
+    progress.train(trainer, train_data, valid_data, folder and folder / CHECKPOINT, on_epoch)
+    trained = time.monotonic()
 
-    show = config["show_progress"]
-    if not progress.stopped_by:
-        for epoch in train_epochs(trainer, train_data, valid_data, show, progress.fit_seconds):
-            now = time.monotonic()
-            progress.record(epoch, trainer, now - started, now - fit_started)
-            if folder:
-                progress.save(folder / CHECKPOINT, trainer)
-            on_epoch(epoch)
-
-    model, dataset = trainer.model, valid_data.dataset
-    restore(model, progress.best)
+    model, dataset, show = trainer.model, valid_data.dataset, config["show_progress"]
     valid = trainer.best_valid_result or rank(model, valid_data, show).metrics()
     logger.info("Validation, epoch %d: %s", progress.best_epoch, format_metrics(valid))
     ranking = rank(model, test_data, show) if config["evaluate_test"] else None
     if folder:
         export(model, config, dataset).save(folder)
         if ranking:
-            write_csv(folder / TOPK, outputs.list_table(ranking))
+            write_csv(folder / TOPK, outputs.topk_table(ranking))
             write_csv(folder / USERS, outputs.user_table(ranking))
 
     closed_form = config["MODEL_TYPE"] == ModelType.TRADITIONAL
+    ends_its_schedule = bool(config["decay_share"]) and progress.stopped_by == "epochs"
     result = {
         "model": config.model,
         "dataset": config.dataset,
@@ -120,8 +95,8 @@ def execute(
         "epochs": len(progress.curve),
         "best_epoch": progress.best_epoch,
         "stopped_by": progress.stopped_by,
-        "converged": closed_form or progress.stopped_by == "patience",
-        "seconds": time.monotonic() - started,
+        "converged": closed_form or progress.stopped_by == "patience" or ends_its_schedule,
+        "seconds": progress.seconds + time.monotonic() - trained,
         "fit_seconds": progress.fit_seconds,
         "peak_memory_mb": outputs.peak_memory_mb(),
         "valid": valid,
@@ -130,7 +105,7 @@ def execute(
         "items": dataset.item_num - 1,
         "dropped": dataset.dropped,
         "curve": progress.curve,
-        "config": config.resolved,
+        "config": config.resolved | config.chosen,
         "fingerprint": outputs.data_fingerprint(config),
         "run_id": progress.run_id,
         "device": str(config["device"]),
@@ -138,8 +113,5 @@ def execute(
         "versions": outputs.versions(),
     }
     if folder:
-        write_text(
-            folder / RESULT, json.dumps(result, indent=2, default=str)
-        )  # last: it marks the end
-        (folder / CHECKPOINT).unlink()
+        folders.finish(folder, result)
     return result

@@ -16,7 +16,7 @@ from recbole_wpgrec.experiments.outputs import run_id
 from recbole_wpgrec.experiments.run import execute
 from recbole_wpgrec.experiments.space import Space, contains, extremes, read_space, suggest
 from recbole_wpgrec.files import format_yaml, make_folder, write_csv, write_text
-from recbole_wpgrec.host.assembly import Files, configure, load_data, read_config_files
+from recbole_wpgrec.host.assembly import Files, configure, load_data, merge_settings
 from recbole_wpgrec.host.registry import ModelClass
 from recbole_wpgrec.host.training import Epoch
 from recbole_wpgrec.runtime import logging_to_stderr, require_count, torch_threads
@@ -43,7 +43,7 @@ def tune(
     A key that is given a value is not searched. The first trial takes the model's own defaults,
     where the space has them. The same call continues an interrupted search.
     """
-    fixed = read_config_files(config_files) | (config_dict or {}) | settings
+    fixed = merge_settings(config_files, config_dict, settings)
     config = configure(model, dataset, fixed)
     searched = {k: v for k, v in read_space(space, config).items() if k not in fixed}
     if not searched:

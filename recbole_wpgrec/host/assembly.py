@@ -4,20 +4,30 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import gettempdir
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import Mock, patch
 
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
+from recbole.data.dataloader import TrainDataLoader
 from recbole.trainer import Trainer
 from recbole.utils import init_seed
 
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.files import own_or_shipped, read_yaml, require_plain_name
 from recbole_wpgrec.host.configuration import CommandConfig
+from recbole_wpgrec.host.dataset import ProtocolDataset
+from recbole_wpgrec.host.loaders import RankingLoader
+from recbole_wpgrec.host.memory import require_memory
 from recbole_wpgrec.host.registry import ModelClass, find_model, trainer_class
 
 Files = str | Path | Sequence[str | Path] | None
+
+
+class Loaders(NamedTuple):
+    train: TrainDataLoader
+    valid: RankingLoader
+    test: RankingLoader
 
 
 @contextmanager
@@ -31,11 +41,11 @@ def _recboles_checks() -> Iterator[None]:
         raise InputError(str(error)) from error
 
 
-def read_config_files(files: Files) -> dict[str, Any]:
-    """Merge YAML files, the later over the earlier. `ratio` and `days` name the shipped splits."""
+def merge_settings(files: Files, *stronger: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Merge YAML files and then mappings; the later wins. `ratio` and `days` are shipped files."""
     paths = [files] if isinstance(files, str | Path) else files or []
-    contents = [read_yaml(own_or_shipped(path, "protocol")) for path in paths]
-    return {key: value for content in contents for key, value in content.items()}
+    layers = [*(read_yaml(own_or_shipped(path, "protocol")) for path in paths), *stronger]
+    return {key: value for layer in layers for key, value in (layer or {}).items()}
 
 
 def configure(
@@ -52,18 +62,18 @@ def configure(
     return config
 
 
-def load_data(config: Config) -> tuple[Any, Any, Any]:
-    """Return the training, validation and test loaders."""
+def load_data(config: Config) -> Loaders:
     init_seed(config["seed"], config["reproducibility"])
     with _recboles_checks():
-        return data_preparation(config, create_dataset(config))
+        return Loaders(*data_preparation(config, create_dataset(config)))
 
 
-def create_trainer(config: Config, train_data: Any) -> Trainer:
+def create_trainer(config: Config, dataset: ProtocolDataset) -> Trainer:
     """Return a trainer with a new model. It leaves no folders in the working directory."""
+    require_memory(config, dataset.split)
     init_seed(config["seed"], config["reproducibility"])
     try:
-        model = config.model_class(config, train_data._dataset).to(config["device"])
+        model = config.model_class(config, dataset).to(config["device"])
     except (ValueError, TypeError, AssertionError, NotImplementedError) as error:
         given = ", ".join(f"{key}={value}" for key, value in config.external_config_dict.items())
         raise InputError(f"{config.model} cannot be built ({given}): {error!r}") from error

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import logging
 import os
 import re
 from collections.abc import Iterable
@@ -14,11 +15,14 @@ from recbole.config import Config
 from recbole.evaluator.register import metric_information, metrics_dict
 from recbole.utils import argument_list
 
+from recbole_wpgrec.automatic import TYPICAL, Shape
 from recbole_wpgrec.config import RunSettings
 from recbole_wpgrec.data.benchmarks import NAMED_DATASETS
-from recbole_wpgrec.data.split import SplitRule
+from recbole_wpgrec.data.split import Split, SplitRule
 from recbole_wpgrec.errors import InputError, suggestion
 from recbole_wpgrec.files import PROPERTIES, read_yaml
+
+logger = logging.getLogger(__name__)
 
 STOCK_PROPERTIES = Path(recbole.__file__).parent / "properties"
 _UNLISTED_KEYS = {"model", "dataset", "config_files", "encoding", "tail_ratio"}
@@ -104,10 +108,11 @@ def resolve(config: Config, values: dict[str, Any]) -> dict[str, Any]:
             values[key] = [values[key]]
     if isinstance(values["data_path"], os.PathLike):
         values["data_path"] = os.fspath(values["data_path"])
-    RunSettings.read(values)
+    stand_ins = _automatic(config, values, TYPICAL)  # until the data is loaded
+    RunSettings.read(values | stand_ins)
     if settings_class := getattr(config.model_class, "settings_class", None):
-        settings_class.read(values)
-    _check_types(given, config.internal_config_dict)
+        settings_class.read(values | stand_ins)
+    _check_types(given | stand_ins, config.internal_config_dict)
 
     values["eval_args"] = _complete_eval_args(values["eval_args"], config.internal_config_dict)
     _complete_metrics(values)
@@ -116,7 +121,23 @@ def resolve(config: Config, values: dict[str, Any]) -> dict[str, Any]:
             raise InputError("train_neg_sample_args must be empty: loss_type CE takes no negatives")
         values["train_neg_sample_args"] = None
     config.resolved = {k: copy.deepcopy(v) for k, v in values.items() if k != "MODEL_TYPE"}
-    return values
+    return values | stand_ins
+
+
+def _automatic(config: Config, values: dict[str, Any], shape: Shape) -> dict[str, Any]:
+    choose = getattr(config.model_class, "automatic_settings", None)
+    chosen = choose(shape) if choose else {}
+    return {key: value for key, value in chosen.items() if values[key] == "auto"}
+
+
+def choose_settings(config: Config, split: Split) -> None:
+    """Give the keys that are `auto` their values, from the training part."""
+    config.chosen = _automatic(config, config.resolved, Shape.of(split.train, split.item_count))
+    config.final_config_dict.update(config.chosen)
+    if config.chosen:
+        logger.info(
+            "Chosen for this data: %s", ", ".join(f"{k}={v}" for k, v in config.chosen.items())
+        )
 
 
 def known_keys(config: Config) -> set[str]:

@@ -21,7 +21,7 @@ from recbole_wpgrec.data.histories import Ints
 from recbole_wpgrec.data.prepare import ensure_dataset
 from recbole_wpgrec.data.split import PART_NAMES, TEST, TRAIN, VALID, Split, SplitRule
 from recbole_wpgrec.errors import InputError
-from recbole_wpgrec.host.configuration import describe_protocol
+from recbole_wpgrec.host.configuration import choose_settings, describe_protocol
 from recbole_wpgrec.host.metrics import Catalogue, needs_ratings
 from recbole_wpgrec.host.windows import HISTORY_END, HISTORY_START, WindowedRows
 
@@ -129,6 +129,7 @@ class ProtocolDataset(Dataset):
             self.config, users[train], items[train], ratings, self.item_num
         )
         logger.info(describe_protocol(self.config))
+        choose_settings(self.config, self.split)
         if any(self.dropped.values()):
             logger.info(
                 "Dropped %(valid)d validation and %(test)d test rows whose user or item is absent "

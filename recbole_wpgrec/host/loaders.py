@@ -12,18 +12,12 @@ from recbole.data.interaction import Interaction
 from recbole.data.utils import _create_sampler
 from torch import Tensor
 
-from recbole_wpgrec.data.histories import Histories, Ints
+from recbole_wpgrec.data.histories import Ints
 from recbole_wpgrec.data.split import PART_NAMES, TEST
-from recbole_wpgrec.evaluation.ranking import Pairs
+from recbole_wpgrec.evaluation.ranking import Pairs, pairs, rows_at_once
 from recbole_wpgrec.host.dataset import ProtocolDataset
 
 logger = logging.getLogger(__name__)
-
-_SCORES_AT_ONCE = 2**23
-
-
-def _pairs(histories: Histories) -> Pairs:
-    return torch.from_numpy(histories.owners), torch.from_numpy(histories.items)
 
 
 class RankingLoader(FullSortEvalDataLoader):
@@ -48,8 +42,7 @@ class RankingLoader(FullSortEvalDataLoader):
             )  # fmt: skip
 
     def _init_batch_size_and_step(self) -> None:
-        most = max(_SCORES_AT_ONCE // self._dataset.item_num, 1)
-        self.step = min(self.config["eval_batch_size"], most)
+        self.step = min(self.config["eval_batch_size"], rows_at_once(self._dataset.item_num))
         self.set_batch_size(self.step)
 
     def collate_fn(
@@ -63,8 +56,8 @@ class RankingLoader(FullSortEvalDataLoader):
             inputs = dataset.join(
                 Interaction({self.uid_field: torch.from_numpy(self.users[index])})
             )
-        excluded = _pairs(self.histories.take(index)) if self.config["exclude_history"] else None
-        return inputs, excluded, *_pairs(self.targets.take(index))
+        excluded = pairs(self.histories.take(index)) if self.config["exclude_history"] else None
+        return inputs, excluded, *pairs(self.targets.take(index))
 
 
 def create_samplers(

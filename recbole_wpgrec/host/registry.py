@@ -14,9 +14,9 @@ from recbole_wpgrec.host.configuration import STOCK_PROPERTIES
 from recbole_wpgrec.host.metrics import METRICS
 from recbole_wpgrec.host.trainer import WPGRecTrainer
 from recbole_wpgrec.models.bsarec import BSARec
-from recbole_wpgrec.models.wpgrec import WPGRec
+from recbole_wpgrec.models.wpgrec import WPGRec, WPGRecPlus
 
-MODELS = (WPGRec, BSARec)
+MODELS = (WPGRec, WPGRecPlus, BSARec)
 
 ModelClass = type[AbstractRecommender]
 

@@ -42,8 +42,10 @@ def export(model: AbstractRecommender, config: Config, dataset: ProtocolDataset)
     }
     if not isinstance(model, WPGRec):
         values |= {f"other.{name}": value for name, value in model.other_parameter().items()}
-    elif graph := model.scorer.graph:
-        values |= {f"graph.{name}": table for name, table in graph.tensors().items()}
+    else:
+        for group, graphs in (("graph", model.scorer.graph), ("lags", model.lags)):
+            if graphs:
+                values |= {f"{group}.{name}": table for name, table in graphs.tensors().items()}
 
     tensors = {}
     for name, value in (model.state_dict() | values).items():
@@ -51,7 +53,7 @@ def export(model: AbstractRecommender, config: Config, dataset: ProtocolDataset)
     user_ids, item_ids = (
         dataset.field2id_token[field].tolist() for field in (dataset.uid_field, dataset.iid_field)
     )
-    return SavedModel(config.model, config.resolved, user_ids, item_ids, tensors)
+    return SavedModel(config.model, config.resolved | config.chosen, user_ids, item_ids, tensors)
 
 
 def _as_tensors(name: str, value: Any) -> dict[str, Tensor]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,25 +12,43 @@ from torch import Tensor
 from tqdm import tqdm
 
 from recbole_wpgrec.data.batches import Prefixes, Runs
-from recbole_wpgrec.data.histories import Ints
+from recbole_wpgrec.data.histories import Histories, Ints
 from recbole_wpgrec.models.wpgrec import WPGRec
 from recbole_wpgrec.nn.graphs import TrainingGraph
+from recbole_wpgrec.nn.withholding import Withheld
+
+_WITHHELD_SHARE = 0.5  # of the epochs
+_REFIT_EPOCHS = 16
+_WARM_UP_SHARE, _LAST_RATE = 0.03, 0.05
 
 
 class WPGRecTrainer(Trainer):
     """Trains on every prefix, one fold of users at a time, and averages the weights.
 
-    Between epochs the model holds the average, so that is what is validated and saved.
+    Between epochs the model holds the average, so that is what is validated and saved. With lag
+    graphs, the first epochs leave out the newest targets, on which the correction is fitted.
     """
 
     model: WPGRec
 
     def _build_optimizer(self, **kwargs: Any) -> torch.optim.Optimizer:
+        embeddings, decay = self.model.network.embeddings, self.model.settings.embedding_decay
+        groups: list[dict[str, Any]] = [
+            {"params": [embeddings]} | ({} if decay is None else {"weight_decay": decay}),
+            {"params": [weight for weight in self._weights() if weight is not embeddings]},
+        ]
         if self.learner.lower() != "adamw" or kwargs:
-            return super()._build_optimizer(**kwargs)
+            return super()._build_optimizer(**{"params": groups} | kwargs)
         return torch.optim.AdamW(
-            self.model.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=True
+            groups, self.learning_rate, weight_decay=self.weight_decay, fused=True
         )
+
+    def _weights(self) -> list[Tensor]:
+        return [weight for weight in self.model.parameters() if weight.requires_grad]
+
+    @cached_property
+    def _withheld(self) -> Withheld:
+        return Withheld(self.model.network, self.model.histories, self.config["seed"])
 
     def _train_epoch(
         self,
@@ -38,15 +57,27 @@ class WPGRecTrainer(Trainer):
         loss_func: None = None,
         show_progress: bool = False,
     ) -> float:
-        network, histories = self.model.network, self.model.histories
-        visits = self._plan(np.random.default_rng([self.config["seed"], epoch_idx]))
+        withholding = max(int(_WITHHELD_SHARE * self.epochs), 1) if self.model.lags else 0
+        if epoch_idx >= withholding:
+            return self._train_on(self.model.histories, epoch_idx, show_progress)
+        loss = self._train_on(self._withheld.earlier, epoch_idx, show_progress)
+        if epoch_idx == withholding - 1 or (epoch_idx + 1) % _REFIT_EPOCHS == 0:
+            self._withheld.fit_correction()
+        elif epoch_idx == 0:  # in case the run stops early
+            self._withheld.fit_correction(draft=True)
+        return loss
+
+    def _train_on(self, histories: Histories, epoch: int, show_progress: bool) -> float:
+        network = self.model.network
+        visits = self._plan(histories, np.random.default_rng([self.config["seed"], epoch]))
         steps = sum(len(batches) for _, batches in visits)
+        progress = iter((epoch + np.arange(1, steps + 1) / steps) / self.epochs)
         total = torch.zeros((), device=self.device)
         self.model.train()
         with (
-            self._averaging(first_step=epoch_idx * steps),
+            self._averaging(first_step=epoch * steps),
             tqdm(
-                desc=f"Epoch {epoch_idx + 1}", total=steps, leave=False, disable=not show_progress
+                desc=f"Epoch {epoch + 1}", total=steps, leave=False, disable=not show_progress
             ) as bar,
         ):
             graph = TrainingGraph(network, histories)
@@ -54,25 +85,36 @@ class WPGRecTrainer(Trainer):
                 tables = graph.tables(held_out=fold)
                 for runs in batches:
                     prefixes = Prefixes.of(histories, runs, network.window)
-                    targets = torch.from_numpy(histories.items[prefixes.ends]).to(self.device)
-                    total += self._step(network.loss(prefixes, targets, tables))
+                    targets = histories.items[prefixes.ends]
+                    sample = self.model.sampler.draw(targets)
+                    self._schedule(float(next(progress)))
+                    total += self._step(network.loss(prefixes, targets, tables, sample))
                     bar.update()
         if total.isnan():
             raise FloatingPointError("the training loss is NaN; try a lower learning_rate")
         return total.item()
 
-    def _plan(self, rng: np.random.Generator) -> list[tuple[Ints, list[Runs]]]:
+    def _plan(
+        self, histories: Histories, rng: np.random.Generator
+    ) -> list[tuple[Ints, list[Runs]]]:
         """Draw the folds, and return an epoch's visits: a fold and a few batches of its users."""
-        settings, histories = self.model.settings, self.model.histories
+        settings = self.model.settings
         runs = Runs.every_prefix(histories, settings.prefixes_per_run, rng)
-        folds = rng.permutation(len(histories)) % settings.graph_folds
+        folds = rng.permutation(len(histories)) % settings.folds
         visits = []
-        for fold in range(settings.graph_folds):
+        for fold in range(settings.folds):
             own_runs = runs[np.flatnonzero(folds[runs.users] == fold)]
             batches = list(own_runs.in_batches(self.config["train_batch_size"], rng))
             users, size = np.flatnonzero(folds == fold), settings.graph_refresh_steps
             visits += [(users, batches[n : n + size]) for n in range(0, len(batches), size)]
         return [visits[index] for index in rng.permutation(len(visits))]
+
+    def _schedule(self, progress: float) -> None:
+        """Warm up, hold, and fall linearly over the last `decay_share` of the epochs."""
+        if share := self.model.settings.decay_share:
+            falling = _LAST_RATE + (1 - _LAST_RATE) * (1 - progress) / share
+            for group in self.optimizer.param_groups:
+                group["lr"] = self.learning_rate * min(progress / _WARM_UP_SHARE, 1, falling)
 
     def _step(self, loss: Tensor) -> Tensor:
         self.optimizer.zero_grad()
@@ -85,7 +127,7 @@ class WPGRecTrainer(Trainer):
     @contextmanager
     def _averaging(self, first_step: int) -> Iterator[None]:
         """Swap in the weights that the optimiser left, and average them after each step."""
-        weights = [parameter.detach() for parameter in self.model.parameters()]
+        weights = [parameter.detach() for parameter in self._weights()]
         average = [weight.clone() for weight in weights]
         if (flat := self.model.unaveraged_weights) is not None:
             pieces = flat.split([weight.numel() for weight in weights])

@@ -74,8 +74,8 @@ def train_epochs(
             if trainer.cur_step >= trainer.stopping_step and loss is not None:
                 stopped_by = "patience"
 
-        report = format_metrics(valid or {}) + " *" * is_best
-        logger.info("Epoch %d, %.1f s: %s", number, train_seconds, report)
+        report = f": {format_metrics(valid)}" + " *" * is_best if valid else ""
+        logger.info("Epoch %d, %.1f s%s", number, train_seconds, report)
         yield Epoch(number, loss, train_seconds, valid, is_best, stopped_by)
         if stopped_by:
             return

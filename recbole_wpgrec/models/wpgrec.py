@@ -3,12 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
-import torch
 from recbole.config import Config
 from recbole.data.interaction import Interaction
 from recbole.model.abstract_recommender import SequentialRecommender
 from torch import Tensor
 
+from recbole_wpgrec.automatic import plus_settings
 from recbole_wpgrec.config import WPGRecSettings
 from recbole_wpgrec.data.batches import Prefixes, Runs
 from recbole_wpgrec.data.histories import Histories
@@ -16,7 +16,9 @@ from recbole_wpgrec.host.dataset import ProtocolDataset
 from recbole_wpgrec.host.windows import whole_histories
 from recbole_wpgrec.nn.chebyshev import GraphTables
 from recbole_wpgrec.nn.graphs import TrainingGraph
+from recbole_wpgrec.nn.lags import LagGraphs
 from recbole_wpgrec.nn.network import WPGRecNetwork
+from recbole_wpgrec.nn.sampling import CatalogueSampler
 from recbole_wpgrec.nn.scoring import Scorer
 
 
@@ -36,6 +38,10 @@ class WPGRec(SequentialRecommender):
         self.network = WPGRecNetwork(self.settings, self.n_items)
         self.histories = dataset.split.train
         self.history_items = dataset.split.items[dataset.history_rows]
+        self.sampler = CatalogueSampler(self.histories, self.n_items, self.settings.softmax_samples)
+        self.lags = None
+        if limit := self.settings.lag_neighbours:
+            self.lags = LagGraphs.of(self.histories, self.n_items, limit)
         self.unaveraged_weights: Tensor | None = None  # where the next epoch starts from
 
         self._scorer: Scorer | None = None
@@ -45,7 +51,7 @@ class WPGRec(SequentialRecommender):
 
     def calculate_loss(self, interaction: Interaction) -> Tensor:
         self._scorer = None
-        fold_count = self.settings.graph_folds if self.settings.use_graph else 1
+        fold_count = self.settings.folds
         if self._losses % self.settings.graph_refresh_steps == 0:
             graph = TrainingGraph(self.network, self.histories)
             users = np.arange(len(self.histories))
@@ -58,13 +64,19 @@ class WPGRec(SequentialRecommender):
         for fold in np.unique(folds):
             rows = np.flatnonzero(folds == fold)
             prefixes = Prefixes.of(histories, Runs.whole(histories, rows), self.max_seq_length)
-            targets = interaction[self.POS_ITEM_ID][rows]
-            total += len(rows) * self.network.loss(prefixes, targets, self._fold_tables[fold])
+            targets, tables = (
+                interaction[self.POS_ITEM_ID].cpu().numpy()[rows],
+                self._fold_tables[fold],
+            )
+            total += len(rows) * self.network.loss(
+                prefixes, targets, tables, self.sampler.draw(targets)
+            )
         return total / len(folds)
 
     def predict(self, interaction: Interaction) -> Tensor:
-        users = self.scorer.users(self._histories(interaction))
-        return torch.linalg.vecdot(users, self.scorer.items[interaction[self.ITEM_ID]])
+        return self.full_sort_predict(interaction).gather(1, interaction[self.ITEM_ID][:, None])[
+            :, 0
+        ]
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
         return self.scorer.scores(self._histories(interaction))
@@ -74,7 +86,11 @@ class WPGRec(SequentialRecommender):
         """The network on the whole training graph, made anew after the weights have changed."""
         if self._scorer is None:
             graph = TrainingGraph(self.network, self.histories)
-            self._scorer = Scorer(self.network, graph.tables())
+            self._scorer = Scorer(
+                self.network,
+                graph.tables(),
+                self.lags and self.lags.to(self.network.embeddings.device),
+            )
         return self._scorer
 
     def train(self, mode: bool = True) -> Self:
@@ -92,3 +108,9 @@ class WPGRec(SequentialRecommender):
     def _histories(self, interaction: Interaction) -> Histories:
         windows, lengths = interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN]
         return whole_histories(interaction, windows, lengths, self.history_items)
+
+
+class WPGRecPlus(WPGRec):
+    """The same code, with the extensions switched on by its property file."""
+
+    automatic_settings = staticmethod(plus_settings)

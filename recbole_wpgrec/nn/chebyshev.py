@@ -14,10 +14,10 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag
 
 from recbole_wpgrec.data.batches import Prefixes
-from recbole_wpgrec.data.histories import Histories, spans
+from recbole_wpgrec.data.histories import Histories
+from recbole_wpgrec.nn.gather import history_sums
 
 
 @dataclass(frozen=True)
@@ -101,24 +101,7 @@ class ChebyshevFilter(nn.Module):
 
 
 def neighbour_sums(prefixes: Prefixes, embeddings: Tensor, graph: GraphTables) -> list[Tensor]:
-    """Return r Q_0, r Q_1, ..., each (rows, bands or 1, width), with r_i = 1 / √(n d_i).
-
-    Each row sums only the edges that are new in it, and then the rows of its run so far.
-    """
-    rows = np.arange(len(prefixes.earlier))
-    counts = rows + 1 - prefixes.earlier
-    so_far = Histories.from_lengths(spans(prefixes.earlier, counts), counts)
-    new = prefixes.new_edges
-    edges, edge_offsets, parts, part_offsets = (
-        torch.from_numpy(array).to(embeddings.device)
-        for array in (new.items, new.offsets[:-1], so_far.items, so_far.offsets[:-1])
-    )
-    item_scale = graph.inverse_root_degrees[edges]
-    user_scale = embeddings.new_tensor(prefixes.degrees[so_far.owners] ** -0.5)
-
-    def total(table: Tensor) -> Tensor:
-        sums = embedding_bag(edges, table, edge_offsets, mode="sum", per_sample_weights=item_scale)
-        sums = embedding_bag(parts, sums, part_offsets, mode="sum", per_sample_weights=user_scale)
-        return sums.view(len(rows), -1, embeddings.shape[1])
-
-    return [total(table.flatten(1)) for table in (embeddings, *graph.hops[:-1])]
+    """Return r Q_0, r Q_1, ..., each (rows, bands or 1, width), with r_i = 1 / √(n d_i)."""
+    tables = [table.flatten(1) for table in (embeddings, *graph.hops[:-1])]
+    sums = history_sums(prefixes, tables, graph.inverse_root_degrees)
+    return [total.view(len(total), -1, embeddings.shape[1]) for total in sums]

@@ -1,12 +1,14 @@
-"""Many row lookups in one table, with one gradient for all of them."""
+"""Looking up the embeddings of many prefixes without doing the same work twice."""
 
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
-from recbole_wpgrec.data.histories import Ints
+from recbole_wpgrec.data.batches import Prefixes
+from recbole_wpgrec.data.histories import Histories, Ints, spans
 
 
 class _GatherGroups(torch.autograd.Function):
@@ -32,3 +34,27 @@ class _GatherGroups(torch.autograd.Function):
 def gather_groups(table: Tensor, groups: list[Ints]) -> tuple[Tensor, ...]:
     """Return `table[group]` for each group."""
     return _GatherGroups.apply(table, groups)
+
+
+def history_sums(
+    prefixes: Prefixes, tables: list[Tensor], item_scale: Tensor | None = None
+) -> list[Tensor]:
+    """For each table, the sum of its rows over each whole prefix's n distinct items, over √n.
+
+    Each row sums only the items that are new in it, and then the rows of its run so far.
+    """
+    counts = np.arange(len(prefixes.earlier)) + 1 - prefixes.earlier
+    so_far = Histories.from_lengths(spans(prefixes.earlier, counts), counts)
+    new = prefixes.new_edges
+    items, item_offsets, parts, part_offsets = (
+        torch.from_numpy(array).to(tables[0].device)
+        for array in (new.items, new.offsets[:-1], so_far.items, so_far.offsets[:-1])
+    )
+    scales = None if item_scale is None else item_scale[items]
+    row_scales = tables[0].new_tensor(prefixes.degrees[so_far.owners] ** -0.5)
+
+    def total(table: Tensor) -> Tensor:
+        sums = embedding_bag(items, table, item_offsets, mode="sum", per_sample_weights=scales)
+        return embedding_bag(parts, sums, part_offsets, mode="sum", per_sample_weights=row_scales)
+
+    return [total(table) for table in tables]

@@ -12,11 +12,14 @@ from recbole_wpgrec.config import WPGRecSettings
 from recbole_wpgrec.data.batches import Prefixes
 from recbole_wpgrec.data.histories import Ints
 from recbole_wpgrec.nn.chebyshev import ChebyshevFilter, GraphTables, neighbour_sums
+from recbole_wpgrec.nn.correction import LagCorrection
 from recbole_wpgrec.nn.dropout import Dropout
 from recbole_wpgrec.nn.gate import BandGate, band_statistics, power_spectra
-from recbole_wpgrec.nn.gather import gather_groups
+from recbole_wpgrec.nn.gather import gather_groups, history_sums
+from recbole_wpgrec.nn.head import ChannelGains, FeedForward
 from recbole_wpgrec.nn.loss import cross_entropy, softmax_dtype
-from recbole_wpgrec.nn.pooling import AdditiveAttention, pool
+from recbole_wpgrec.nn.pooling import AdditiveAttention, QueryAttention, RecencyBias, pool
+from recbole_wpgrec.nn.sampling import Sample
 from recbole_wpgrec.nn.wavelet import subband_operator
 
 _GROUP_POSITIONS = {"cpu": 2**13, "cuda": 2**20}  # on a CPU, few enough to stay in the cache
@@ -25,10 +28,11 @@ _GROUP_POSITIONS = {"cpu": 2**13, "cuda": 2**20}  # on a CPU, few enough to stay
 class Subbands(NamedTuple):
     summaries: Tensor  # p, (rows, bands, width)
     log_gate: Tensor  # log g, (rows, bands)
+    attention: list[Tensor]  # a, (bands, time, rows), for each group of rows
 
 
 class WPGRecNetwork(nn.Module):
-    """A stage that is ablated is None. `graph` arguments are None without the graph stage."""
+    """What is switched off is None, and so are the `graph` arguments without the graph stage."""
 
     def __init__(self, settings: WPGRecSettings, item_count: int) -> None:
         super().__init__()
@@ -37,13 +41,13 @@ class WPGRecNetwork(nn.Module):
         width = settings.embedding_size
         self.depth = settings.wavelet_depth if settings.use_wavelet else 0
         self.tau = settings.boundary_tokens if settings.use_boundary else 0
+        bands = 2**self.depth
 
         self.embeddings = nn.Parameter(0.02 * torch.randn(item_count, width))
         self.boundary = nn.Parameter(0.02 * torch.randn(2 * self.tau, width)) if self.tau else None
+        kind = QueryAttention if settings.attention_query else AdditiveAttention
         self.attention = (
-            AdditiveAttention(width, settings.attention_size, 2**self.depth)
-            if settings.use_attention
-            else None
+            kind(width, settings.attention_size, bands) if settings.use_attention else None
         )
         self.chebyshev = (
             ChebyshevFilter(width, settings.chebyshev_order, settings.graph_layers)
@@ -51,20 +55,33 @@ class WPGRecNetwork(nn.Module):
             else None
         )
         self.gate = BandGate() if settings.use_gate and self.depth else None
-        self.fusion = nn.Parameter(torch.eye(width))  # W_f
+        self.fusion = None if settings.raw_items else nn.Parameter(torch.eye(width))  # W_f
+        self.user_norm = nn.LayerNorm(width)
         # A bias on the items' side would add the same amount to all of a user's scores.
-        self.user_norm, self.item_norm = nn.LayerNorm(width), nn.LayerNorm(width, bias=False)
-        for norm in (self.user_norm, self.item_norm):
-            nn.init.constant_(norm.weight, width**-0.25)  # scores start with unit variance
-        self.dropout = Dropout(settings.dropout_prob)
+        self.item_norm = None if settings.raw_items else nn.LayerNorm(width, bias=False)
+        self.dropout, own_rate = Dropout(settings.dropout_prob), settings.user_dropout_prob
+        self.user_dropout = self.dropout if own_rate is None else Dropout(own_rate)
+
+        self.recency = RecencyBias(bands, self.window, self.tau) if settings.recency_bias else None
+        self.band_gains = ChannelGains(bands, width, start=bands) if settings.band_gains else None
+        self.history_gains = ChannelGains(1, width) if settings.whole_history else None
+        hidden_width = settings.feed_forward_ratio * width
+        self.feed_forward = FeedForward(width, hidden_width) if hidden_width else None
+        self.correction = LagCorrection() if settings.lag_neighbours else None
+
+        if self.item_norm:
+            last_norm = self.feed_forward.norm if self.feed_forward else self.user_norm
+            for norm in (last_norm, self.item_norm):
+                nn.init.constant_(norm.weight, width**-0.25)  # scores start with unit variance
 
     @contextmanager
     def without_dropout(self) -> Iterator[None]:
-        was_training, self.dropout.training = self.dropout.training, False
+        was_training = self.training
+        self.eval()
         try:
             yield
         finally:
-            self.dropout.training = was_training
+            self.train(was_training)
 
     def subbands(self, prefixes: Prefixes) -> Subbands:
         """Stages 1, 2, 3 and 5. Rows of one length go together, so no padding exists."""
@@ -78,28 +95,50 @@ class WPGRecNetwork(nn.Module):
         groups = self._positions(prefixes, order)
         if self.attention:
             keys = gather_groups(self.attention.keys(tokens), [group.T for group in groups])
-        summaries, spectra = [], []
+            inputs: list[tuple[Tensor, ...]] = list(zip(keys))
+        if isinstance(self.attention, QueryAttention):
+            latest = np.concatenate([group[:, -1 - self.tau] for group in groups])
+            queries = self.attention.queries(*gather_groups(tokens, [latest]))
+            inputs = list(
+                zip(keys, queries.split([len(group) for group in groups], 1), strict=True)
+            )
+        recency = self.recency() if self.recency else None
+        attention, summaries, spectra = [], [], []
         bins = (self.window + 2 * self.tau) // 2 + 1
         for n, signal in enumerate(gather_groups(tokens, groups)):
             rows, length, _ = signal.shape
-            operator = subband_operator(
-                self.settings.wavelet, self.depth, length, signal.dtype, device
-            )
+            operator = self._operator(length)
             if self.attention:
-                attention = self.attention(operator, keys[n])
+                logits = self.attention(operator, *inputs[n])
             else:
-                attention = signal.new_full((len(operator), length, rows), 1 / length)
-            summaries.append(pool(operator, attention, signal))
+                logits = signal.new_zeros(len(operator), length, rows)
+            if recency is not None:
+                logits = logits + recency[:, -length:]
+            attention.append(logits.softmax(1))
+            summaries.append(pool(operator, attention[-1], signal))
             if self.gate:
                 spectra.append(power_spectra(operator, signal, bins))
 
         restore = torch.from_numpy(np.argsort(order)).to(device)
         pooled = torch.cat(summaries).index_select(0, restore)
         if not self.gate:
-            return Subbands(pooled, pooled.new_zeros(pooled.shape[:2]).log_softmax(1))
+            return Subbands(pooled, pooled.new_zeros(pooled.shape[:2]).log_softmax(1), attention)
         power = torch.cat(spectra).index_select(0, restore)
         lengths = torch.from_numpy(prefixes.lengths + 2 * self.tau).to(device)
-        return Subbands(pooled, self.gate(band_statistics(power, lengths, tokens.shape[1])))
+        return Subbands(
+            pooled, self.gate(band_statistics(power, lengths, tokens.shape[1])), attention
+        )
+
+    def bands(self, window: Ints) -> Tensor:
+        """Z, (bands, time, width), of one window. Only for showing: no score needs it."""
+        signal = self.embeddings[window]
+        if self.boundary is not None:
+            signal = torch.cat([self.boundary[: self.tau], signal, self.boundary[self.tau :]])
+        return self._operator(len(signal)) @ signal
+
+    def _operator(self, length: int) -> Tensor:
+        like = self.embeddings
+        return subband_operator(self.settings.wavelet, self.depth, length, like.dtype, like.device)
 
     def _positions(self, prefixes: Prefixes, order: Ints) -> list[Ints]:
         """For groups of rows of one length, where each time step is in [boundary; tokens]."""
@@ -113,38 +152,70 @@ class WPGRecNetwork(nn.Module):
             groups += np.array_split(positions, -(-positions.size // limit))
         return groups
 
-    def projections(self) -> Tensor:
+    def projections(self) -> Tensor | None:
         """W_m W_f for each hop m, stacked: the graph filter and the fusion layer as one matrix."""
         if self.chebyshev is None:
             return self.fusion
-        return self.chebyshev.polynomial().flatten(0, 1) @ self.fusion
+        weights = self.chebyshev.polynomial().flatten(0, 1)
+        return weights if self.fusion is None else weights @ self.fusion
 
     def users(
-        self, prefixes: Prefixes, subbands: Subbands, graph: GraphTables | None, weights: Tensor
+        self,
+        prefixes: Prefixes,
+        subbands: Subbands,
+        graph: GraphTables | None,
+        weights: Tensor | None,
     ) -> Tensor:
         """z_u = LN(W_f Σ_b g_b h_u⁽ᵇ⁾), with `weights` from `projections`."""
-        hops = [subbands.summaries]
+        summaries = subbands.summaries
+        hops = [self.band_gains(summaries) if self.band_gains else summaries]
         if graph:
             hops += neighbour_sums(prefixes, self.embeddings, graph)
         gate = subbands.log_gate.exp()[..., None]
         mixed = [(gate * hop).sum(1) if hop.shape[1] > 1 else hop[:, 0] for hop in hops]
-        return self.user_norm(self.dropout(torch.cat(mixed, dim=1)) @ weights)
+        if self.history_gains:
+            [total] = history_sums(prefixes, [self.embeddings])
+            mixed[0] = mixed[0] + self.history_gains(self.dropout(total))
 
-    def items(self, graph: GraphTables | None, weights: Tensor) -> Tensor:
-        """z_i = LN(W_f mean_b h_i⁽ᵇ⁾), with `weights` from `projections`."""
+        users = torch.cat(mixed, dim=1)
+        if not self.feed_forward:  # with it, dropout comes last
+            users = self.user_dropout(users)
+        users = self.user_norm(users if weights is None else users @ weights)
+        return self.user_dropout(self.feed_forward(users)) if self.feed_forward else users
+
+    def items(self, graph: GraphTables | None, weights: Tensor | None) -> Tensor:
+        """z_i = LN(W_f mean_b h_i⁽ᵇ⁾), with `weights` from `projections`; or the raw embeddings."""
+        if self.item_norm is None or weights is None:
+            return self.embeddings
         width = self.settings.embedding_size
         fused = self.embeddings @ weights[:width]
         if graph:
             fused = fused.addmm_(graph.band_means, weights[width:])
         return self.item_norm(fused)
 
-    def loss(self, prefixes: Prefixes, targets: Tensor, graph: GraphTables | None) -> Tensor:
+    def loss(
+        self,
+        prefixes: Prefixes,
+        targets: Ints,
+        graph: GraphTables | None,
+        sample: Sample | None = None,
+    ) -> Tensor:
         """Cross-entropy plus λ₁ Σ g log g. `graph` must hold no edge of these rows' users."""
-        subbands, weights = self.subbands(prefixes), self.projections()
+        settings, subbands, weights = self.settings, self.subbands(prefixes), self.projections()
         users, items = self.users(prefixes, subbands, graph, weights), self.items(graph, weights)
-        dtype = softmax_dtype(self.settings.softmax_precision, users)
-        negative_entropy = (subbands.log_gate.exp() * subbands.log_gate).sum(1).mean()
-        return (
-            cross_entropy(users, items[1:], targets - 1, dtype)  # item 0 is padding
-            + self.settings.gate_reg_weight * negative_entropy
+        columns = np.arange(len(items)) - 1  # of each item in the softmax; item 0 is padding
+        if sample:
+            columns[:], columns[sample.items] = -1, np.arange(len(sample.items))
+            items = items.index_select(0, torch.from_numpy(sample.items).to(items.device))
+        masks = settings.mask_history and settings.exclude_history
+        loss = cross_entropy(
+            users,
+            items if sample else items[1:],
+            torch.from_numpy(columns[targets]).to(items.device),
+            softmax_dtype(settings.softmax_precision, users),
+            chances=sample.chances if sample else None,
+            hidden=prefixes.seen(columns, columns[targets]) if masks else None,
+            smoothing=settings.label_smoothing,
         )
+        negative_entropy = (subbands.log_gate.exp() * subbands.log_gate).sum(1).mean()
+        return loss + settings.gate_reg_weight * negative_entropy

@@ -1,4 +1,6 @@
-"""A trained network with its graph: the one path from histories to scores."""
+"""A trained network with its graphs: the one path from histories to scores."""
+
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -7,15 +9,21 @@ from torch import Tensor
 from recbole_wpgrec.data.batches import Prefixes, Runs
 from recbole_wpgrec.data.histories import Histories
 from recbole_wpgrec.nn.chebyshev import GraphTables
+from recbole_wpgrec.nn.correction import Shortlist
+from recbole_wpgrec.nn.lags import LagGraphs
 from recbole_wpgrec.nn.network import WPGRecNetwork
+
+_SHORTLISTS_AT_ONCE = {"cpu": 128, "cuda": 4096}
 
 
 class Scorer:
     """Scores any history, of a known user or a new one, while the weights stay as they are."""
 
     @torch.no_grad()
-    def __init__(self, network: WPGRecNetwork, graph: GraphTables | None) -> None:
-        self.network, self.graph = network, graph
+    def __init__(
+        self, network: WPGRecNetwork, graph: GraphTables | None, lags: LagGraphs | None = None
+    ) -> None:
+        self.network, self.graph, self.lags = network, graph, lags
         self.weights = network.projections()
         self.items = network.items(graph, self.weights)
 
@@ -27,6 +35,21 @@ class Scorer:
             subbands = self.network.subbands(prefixes)
             return self.network.users(prefixes, subbands, self.graph, self.weights)
 
+    @torch.no_grad()
     def scores(self, histories: Histories) -> Tensor:
         """Return (histories, items)."""
-        return self.users(histories) @ self.items.T
+        scores = self.users(histories) @ self.items.T
+        if correction := self.network.correction:
+            for rows, shortlist in self.shortlists(histories, scores):
+                scores[rows].scatter_add_(1, shortlist.items, correction(shortlist).to(scores))
+        return scores
+
+    def shortlists(self, histories: Histories, scores: Tensor) -> Iterator[tuple[slice, Shortlist]]:
+        """The candidates by the network's own `scores`, a few rows at a time."""
+        assert self.lags is not None
+        step = _SHORTLISTS_AT_ONCE.get(scores.device.type, 128)
+        repeats = not self.network.settings.exclude_history
+        for start in range(0, len(histories), step):
+            rows = slice(start, start + step)
+            some = histories.take(np.arange(len(histories))[rows])
+            yield rows, Shortlist.of(self.lags, some, scores[rows], repeats)

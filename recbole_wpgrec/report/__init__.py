@@ -2,26 +2,12 @@
 
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
-from markupsafe import Markup
-from plotly.offline import get_plotlyjs
-
 from recbole_wpgrec.experiments.plan import Experiment
-from recbole_wpgrec.files import write_csv, write_text
-from recbole_wpgrec.report import escaping
+from recbole_wpgrec.files import write_csv
 from recbole_wpgrec.report.charts import charts
+from recbole_wpgrec.report.pages import write_page
 from recbole_wpgrec.report.summary import Outcome, Summary, long_table
 from recbole_wpgrec.report.tables import tables
-
-_TEMPLATES = Environment(
-    loader=PackageLoader(__name__),
-    autoescape=select_autoescape(),
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    keep_trailing_newline=True,
-)
-_TEMPLATES.filters.update(markdown=escaping.markdown, latex=escaping.latex)
 
 
 def write_report(folder: Path, experiment: Experiment, outcomes: list[Outcome]) -> None:
@@ -31,7 +17,6 @@ def write_report(folder: Path, experiment: Experiment, outcomes: list[Outcome]) 
     content = {
         "title": experiment.title,
         "datasets": [{"tables": tables(each), "charts": charts(each)} for each in summaries],
-        "plotly": Markup(get_plotlyjs()),
     }
     for name in ("table.md", "table.tex", "report.html"):
-        write_text(folder / name, _TEMPLATES.get_template(name).render(content))
+        write_page(folder / name, name, **content)

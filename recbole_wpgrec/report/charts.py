@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 from markupsafe import Markup
 from plotly.colors import qualitative
 
+from recbole_wpgrec.report.pages import fragment
 from recbole_wpgrec.report.summary import Row, Summary
 
 _METRIC, _LABEL = "ndcg@10", "NDCG@10"
@@ -102,5 +103,4 @@ def charts(summary: Summary) -> list[Markup]:
         ),
         _against_coverage(rows),
     ]
-    options = {"full_html": False, "include_plotlyjs": False, "config": {"displaylogo": False}}
-    return [Markup(figure.to_html(**options)) for figure in figures]
+    return [fragment(figure) for figure in figures]

@@ -47,7 +47,7 @@ def timed(*times):
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("user_id,item_id,timestamp", "CUSTOMER_ID,Product Id,Time"),
         CLEAN.replace("user_id,item_id,timestamp", "user_id:token,item_id:token,timestamp:float"),
-        '"ts","asin","reviewerID","note"\n1585908000,"NA","007","a\n""b"","\n1587839400,é [PAD],7,\n',
+        '"ts","asin","reviewerID",x\n1585908000,"NA","007","a\n""b"","\n1587839400,é [PAD],7,\n',
         "userId\tmovieId\ttime\tgenres\n007\tNA\t1585908000\ta|b|c|d|e\n"
         "7\té [PAD]\t1587839400\ta|b|c|d|e\n",
         "007::NA::5::1585908000\n7::é [PAD]::3::1587839400\n",

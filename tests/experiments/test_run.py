@@ -2,11 +2,11 @@ import json
 import math
 from pathlib import Path
 
+import pandas as pd
 import pytest
-import torch
-from support import QUICK, histories_of, read_lists, sequences, write_dataset
+from support import QUICK, read_lists, sequences, write_dataset
 
-from recbole_wpgrec import InputError, SavedModel, run
+from recbole_wpgrec import InputError, Recommender, SavedModel, run
 from recbole_wpgrec.experiments.progress import Progress
 
 
@@ -63,7 +63,7 @@ def test_the_test_figures_can_stay_unseen(toy):
     assert {path.name for path in Path("run").iterdir()} == {"result.json", "model.safetensors"}
 
 
-@pytest.mark.parametrize("model", ["WPGRec", "BERT4Rec", "LightGCN"])
+@pytest.mark.parametrize("model", ["WPGRec", "WPGRecPlus", "BERT4Rec", "LightGCN"])
 @pytest.mark.parametrize("interrupted_after", [2, 4])
 def test_a_resumed_run_ends_like_an_unbroken_one(toy, monkeypatch, model, interrupted_after):
     settings = QUICK | {"epochs": 4}
@@ -100,30 +100,13 @@ def test_the_time_limit_ends_an_epoch_between_steps(toy, model):
     assert result["curve"][0]["loss"] is None
 
 
-def saved_scores(saved, history):
-    return saved.scorer().scores(histories_of([saved.item_ids.index(item) for item in history]))[0]
-
-
-@pytest.mark.parametrize("use_graph", [True, False])
-def test_the_saved_model_scores_without_the_dataset(toy, use_graph):
-    run("WPGRec", "toy", out="run", use_graph=use_graph, **QUICK)
-    Path("dataset/toy/toy.inter").unlink()
-    saved, listed = SavedModel.load("run"), read_lists("run").query("user_id == 'u5'")
-    scores = saved_scores(saved, sequences(toy)["u5"][:-1])
-    found = scores[[saved.item_ids.index(item) for item in listed.item_id]]
-    assert found.tolist() == pytest.approx(listed.score.tolist(), abs=1e-4)
-
-
-def test_a_model_of_format_1_opens_whole():
-    folder = Path(__file__).parents[1] / "fixtures" / "format-1"
-    saved, lists = SavedModel.load(folder), read_lists(folder)
-    items, offsets = (saved.tensors[f"histories.{name}"] for name in ("items", "offsets"))
-    for user, listed in lists.groupby("user_id"):
-        number = saved.user_ids.index(user)
-        history = [saved.item_ids[item] for item in items[offsets[number] : offsets[number + 1]]]
-        found = saved_scores(saved, history)[[saved.item_ids.index(i) for i in listed.item_id]]
-        torch.testing.assert_close(found, torch.tensor(listed.score.tolist()), atol=1e-4, rtol=0)
-    assert lists.user_id.nunique() == 6
+@pytest.mark.parametrize("name", ["WPGRec", "WPGRecPlus"])
+def test_a_model_of_format_1_opens_whole(name):
+    folder = Path(__file__).parents[1] / "fixtures" / "format-1" / name
+    expected = read_lists(folder).sort_values(["user_id", "rank"], ignore_index=True)
+    found = Recommender.load(folder).recommend(k=3)
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-4)
+    assert found.user_id.nunique() == 6
 
 
 def test_a_damaged_or_newer_model_is_refused(toy):

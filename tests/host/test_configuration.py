@@ -7,7 +7,7 @@ from recbole.model.sequential_recommender.sasrec import SASRec
 
 from recbole_wpgrec import InputError
 from recbole_wpgrec.files import PROPERTIES, read_yaml
-from recbole_wpgrec.host.assembly import configure, read_config_files
+from recbole_wpgrec.host.assembly import configure, merge_settings
 
 
 def test_precedence():
@@ -16,7 +16,7 @@ def test_precedence():
     Path("a.yaml").write_text("alpha: 0.1\nc: 7\nlearning_rate: 2e-3")
     Path("b.yaml").write_text("alpha: 0.2")
     Path("empty.yaml").touch()
-    config = configure("BSARec", "lastfm", read_config_files(["a.yaml", "b.yaml", "empty.yaml"]))
+    config = configure("BSARec", "lastfm", merge_settings(["a.yaml", "b.yaml", "empty.yaml"]))
     assert (config["alpha"], config["c"], config["learning_rate"]) == (0.2, 7, 0.002)
 
 

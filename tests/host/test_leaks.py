@@ -28,6 +28,7 @@ def assert_same_training(first, second):
     ("model", "settings"),
     [
         ("WPGRec", {}),
+        ("WPGRecPlus", {"softmax_samples": 10}),
         ("BSARec", {}),
         ("SASRec", {}),
         ("LightGCN", {}),
@@ -47,18 +48,20 @@ def test_test_targets_change_no_weight_no_validation_figure_and_no_list(model, s
     assert first[0]["test"] != second[0]["test"]
 
 
-def test_validation_targets_change_no_weight():
+@pytest.mark.parametrize(("model", "graphs"), [("WPGRec", "graph"), ("WPGRecPlus", "lags")])
+def test_validation_targets_change_no_weight(model, graphs):
     log = random_log()
     changed, valid = log.copy(), log.sort_values("timestamp").groupby("user_id").nth(-2).index
     changed.loc[valid, "item_id"] = "i1"
     first, second = (
-        outcome(x, "WPGRec", out, epochs=1)[1] for x, out in ((log, "a"), (changed, "b"))
+        outcome(x, model, out, eval_step=0)[1] for x, out in ((log, "a"), (changed, "b"))
     )
-    for group in ("network", "graph"):
+    for group in ("network", graphs):
+        assert first.group(group)
         torch.testing.assert_close(first.group(group), second.group(group), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("model", ["WPGRec", "LightGCN"])
+@pytest.mark.parametrize("model", ["WPGRec", "WPGRecPlus", "LightGCN"])
 def test_nothing_after_a_time_cut_reaches_training_or_the_graph(model):
     log = random_log()
     changed, late = log.copy(), log.index[log.timestamp > log.timestamp.max() - 10 * DAY]
@@ -78,12 +81,13 @@ def test_a_training_targets_edge_does_not_reach_its_own_prediction(monkeypatch):
     def training_scores(log):
         write_dataset(log)
         trainer, train_data, *_ = assemble(dropout_prob=0.0)
-        trainer.optimizer.param_groups[0]["lr"] = 0
+        for group in trainer.optimizer.param_groups:
+            group["lr"] = 0
         network, histories = trainer.model.network, trainer.model.histories
         user = train_data.dataset.token2id("user_id", "u0")
         loss, found = network.loss, {}
 
-        def spy(prefixes, targets, graph):
+        def spy(prefixes, targets, graph, sample):
             weights = network.projections()
             users = network.users(prefixes, network.subbands(prefixes), graph, weights)
             for end, scores in zip(
@@ -91,7 +95,7 @@ def test_a_training_targets_edge_does_not_reach_its_own_prediction(monkeypatch):
             ):
                 if histories.owners[end] == user:
                     found[end] = scores
-            return loss(prefixes, targets, graph)
+            return loss(prefixes, targets, graph, sample)
 
         monkeypatch.setattr(network, "loss", spy)
         trainer._train_epoch(train_data, 0)
@@ -104,6 +108,18 @@ def test_a_training_targets_edge_does_not_reach_its_own_prediction(monkeypatch):
     whole = TrainingGraph.tables
     monkeypatch.setattr(TrainingGraph, "tables", lambda graph, held_out: whole(graph))
     assert not training_scores(log).equal(training_scores(changed))
+
+
+def test_the_correction_is_fitted_on_targets_that_the_network_has_not_seen():
+    def weights_when_fitted(log):
+        write_dataset(log)
+        trainer, train_data, *_ = assemble("WPGRecPlus")
+        trainer._train_epoch(train_data, 0)
+        return trainer.model.network.state_dict()
+
+    first, second = map(weights_when_fitted, logs_that_differ_in_a_training_target())
+    changed = {name.partition(".")[0] for name in first if not first[name].equal(second[name])}
+    assert changed == {"correction"}
 
 
 def test_calculate_loss_keeps_each_rows_user_out_of_the_graph():

@@ -9,7 +9,7 @@ from support import QUICK, assemble, read_lists, sequences, write_dataset
 from torch import nn
 
 from recbole_wpgrec import InputError, run
-from recbole_wpgrec.host.assembly import read_config_files
+from recbole_wpgrec.host.assembly import merge_settings
 from recbole_wpgrec.host.training import train_epochs
 
 
@@ -60,7 +60,7 @@ def test_every_model_gets_the_same_targets_and_exclusions(toy, model):
 
 @pytest.mark.parametrize("split", ["ratio", "days"])
 def test_general_and_sequential_models_share_the_other_splits(toy, split):
-    general, sequential = (assemble(m, **read_config_files(split)) for m in ("BPR", "SASRec"))
+    general, sequential = (assemble(m, **merge_settings(split)) for m in ("BPR", "SASRec"))
     for part in (2, 3):
         assert held_out(general[part]) == held_out(sequential[part])
     for inputs, (rows, history), *_ in sequential[3]:

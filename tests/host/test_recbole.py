@@ -27,7 +27,9 @@ def quick_start(monkeypatch):
     return import_module("recbole.quick_start")  # possible only once the plugin is imported
 
 
-@pytest.mark.parametrize(("model", "extra"), [("WPGRec", {}), ("SASRec", {"exact_protocol": True})])
+@pytest.mark.parametrize(
+    ("model", "extra"), [("WPGRec", {}), ("WPGRecPlus", {}), ("SASRec", {"exact_protocol": True})]
+)
 def test_quick_start_checkpoint_and_case_study_agree_with_our_run(toy, quick_start, model, extra):
     ours = recbole_wpgrec.run(model, "toy", out="run", **QUICK)
     theirs = quick_start.run_recbole(model, "toy", config_dict=QUICK | extra)

@@ -1,9 +1,12 @@
+import numpy as np
 import pytest
 import torch
+from support import histories_of
 from torch.testing import assert_close
 
 from recbole_wpgrec.nn.dropout import Dropout
 from recbole_wpgrec.nn.loss import cross_entropy
+from recbole_wpgrec.nn.sampling import CatalogueSampler
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 2e-2)])
@@ -19,6 +22,35 @@ def test_chunked_cross_entropy_equals_torchs(dtype, tolerance):
     gradients = (torch.autograd.grad(loss, [users, items]) for loss in (ours, torchs))
     for found, expected in zip(*gradients, strict=True):
         assert (found - expected).norm() < tolerance * expected.norm()
+
+
+def test_hidden_items_stay_out_of_the_softmax_in_every_chunk():
+    torch.manual_seed(0)
+    users, items, targets = torch.randn(300, 8), torch.randn(9000, 8), torch.arange(300)
+    scores = users @ items.T
+    rivals = scores.index_put((targets, targets), torch.tensor(-torch.inf)).topk(3).indices
+    found = cross_entropy(
+        users, items, targets, torch.float32, hidden=histories_of(*rivals.tolist())
+    )
+    assert_close(found, torch.nn.functional.cross_entropy(scores.scatter(1, rivals, -1e9), targets))
+
+
+def test_a_sampled_softmax_has_its_optimum_at_the_true_probabilities():
+    """Without the correction by the chances, it would push the popular items down."""
+    torch.manual_seed(0)
+    counts = np.array([0, 300, 100, *[10] * 60])
+    log = np.repeat(np.arange(len(counts)), counts)
+    sampler, rng = CatalogueSampler(histories_of(log), len(counts), 12), np.random.default_rng(0)
+    scores = torch.tensor(counts).clamp(min=1).log()[:, None].requires_grad_()
+    corrected, plain = 0, 0
+    for targets in rng.choice(log, (1500, 4)):
+        drawn, chances = sampler.draw(targets)
+        places = torch.from_numpy(np.searchsorted(drawn, targets))
+        arguments = torch.ones(4, 1), scores[drawn], places, torch.float32
+        corrected += cross_entropy(*arguments, chances=chances) / 1500
+        plain += cross_entropy(*arguments) / 1500
+    assert torch.autograd.grad(corrected, scores, retain_graph=True)[0].abs().max() < 0.02
+    assert torch.autograd.grad(plain, scores)[0][1] > 0.1
 
 
 @pytest.mark.parametrize("p", [0.1, 0.5, 0.9])

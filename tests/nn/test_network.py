@@ -23,6 +23,16 @@ EXAMPLES = [
     for user, shortest, count in zip(RUNS.users, RUNS.shortest, RUNS.counts, strict=True)
     for length in range(shortest, shortest + count)
 ]
+EXTENSIONS = {
+    "raw_items": True,
+    "attention_query": True,
+    "recency_bias": True,
+    "band_gains": True,
+    "whole_history": True,
+    "feed_forward_ratio": 2,
+    "mask_history": True,
+    "label_smoothing": 0.2,
+}
 VARIANTS = [
     {},
     {"wavelet": "coif2", "wavelet_depth": 3, "boundary_tokens": 4},
@@ -30,6 +40,9 @@ VARIANTS = [
     {"chebyshev_order": 3, "graph_layers": 3},
     {"boundary_tokens": 28},  # some lengths are beyond the Gram matrix's limit
     *({f"use_{stage}": False} for stage in ("wavelet", "graph", "gate", "attention", "boundary")),
+    EXTENSIONS | {"use_graph": False, "use_gate": False},
+    EXTENSIONS | {"raw_items": False, "attention_query": False},
+    EXTENSIONS | {"use_attention": False},
 ]
 
 
@@ -43,7 +56,7 @@ def random_network(**changes):
 
 def fast_loss(network, tables):
     prefixes = Prefixes.of(USERS, RUNS, network.window)
-    return network.loss(prefixes, torch.from_numpy(USERS.items[prefixes.ends]), tables)
+    return network.loss(prefixes, USERS.items[prefixes.ends], tables)
 
 
 @pytest.mark.parametrize("changes", VARIANTS, ids=str)
@@ -120,5 +133,5 @@ def test_a_detail_band_of_zeros_gives_finite_gradients():
     network = random_network(use_boundary=False, use_graph=False).float()
     histories = histories_of([3] * 9)
     prefixes = Prefixes.of(histories, Runs(np.array([0]), np.array([1]), np.array([8])), 12)
-    network.loss(prefixes, torch.full((8,), 3), None).backward()
+    network.loss(prefixes, np.full(8, 3), None).backward()
     assert all(parameter.grad.isfinite().all() for parameter in network.parameters())

@@ -1,0 +1,29 @@
+# WPGRec.yaml with the extensions switched on. docs/running.md explains each key.
+raw_items: true
+attention_query: true
+recency_bias: true
+band_gains: true
+whole_history: true
+mask_history: true
+softmax_samples: 2048
+lag_neighbours: 512
+
+# With the extensions, these two stages cost time and gain nothing.
+use_graph: false
+use_gate: false
+
+MAX_ITEM_LIST_LENGTH: 24
+learning_rate: 0.003
+decay_share: 0.5
+weight_decay: 0.01
+
+# Chosen from the training data's size and density, in recbole_wpgrec/automatic.py.
+epochs: auto
+train_batch_size: auto
+embedding_size: auto
+feed_forward_ratio: auto
+dropout_prob: auto
+user_dropout_prob: auto
+label_smoothing: auto
+embedding_decay: auto
+weight_average: auto

@@ -1,0 +1,45 @@
+"""The values that WPGRecPlus gives to keys that are `auto`, from the training data's shape."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from recbole_wpgrec.data.histories import Histories
+
+_SPARSE, _DENSE = 15, 250  # training targets an item
+_WIDE = 100_000  # training targets
+
+
+class Shape(NamedTuple):
+    targets: int  # training rows that have a history
+    items: int
+
+    @classmethod
+    def of(cls, histories: Histories, item_count: int) -> "Shape":
+        return cls(max(int(np.maximum(histories.lengths - 1, 0).sum()), 1), item_count - 1)
+
+
+TYPICAL = Shape(100_000, 10_000)
+
+
+def plus_settings(shape: Shape) -> dict[str, int | float]:
+    """Few targets an item call for strong regularisation, and a small log for many epochs."""
+
+    def by_density(sparse: float, dense: float) -> float:
+        density = np.log(shape.targets / shape.items)
+        return round(float(np.interp(density, np.log([_SPARSE, _DENSE]), [sparse, dense])), 2)
+
+    # About a hundred steps an epoch, but enough rows a step to pay for updating every item.
+    batch = max(np.clip(shape.targets / 128, 32, 1024), min(shape.items / 16, 8192))
+    is_wide = shape.targets >= _WIDE  # and a wide model needs more regularisation still
+    return {
+        "epochs": round(np.clip(12 * (120_000 / shape.targets) ** 0.3, 3, 30)),
+        "train_batch_size": 2 ** round(np.log2(batch)),
+        "embedding_size": 64 * round(by_density(4, 3)) if is_wide else 128,
+        "feed_forward_ratio": round(by_density(1 if is_wide else 2, 4)),
+        "dropout_prob": by_density(0.7 if is_wide else 0.6, 0.2),
+        "user_dropout_prob": by_density(0.6 if is_wide else 0.4, 0.05),
+        "label_smoothing": by_density(0.25 if is_wide else 0.1, 0),
+        "embedding_decay": by_density(0.3, 0.1),
+        "weight_average": by_density(0.98, 0.99),
+    }

@@ -1,0 +1,118 @@
+"""Sparse item-to-item transition graphs at dyadic lags: the graph path at full rank."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from recbole_wpgrec.data.histories import Histories, Ints, spans
+
+LAGS = np.array([1, 2, 4, 16])  # the largest lag of each graph: 1, 2, 3–4 and 5–16
+AGES = np.array([1, 2, 4, 8])  # the same for the recency groups; a fifth holds the rest
+RECENT = 50  # older items are not read
+GRAPHS = 2 * len(LAGS) + 1  # forwards and backwards, and from each item to itself
+GROUPS = len(AGES) + 1
+
+_ROWS_AT_ONCE = 2**17  # of the log, while the graphs are built
+
+
+@dataclass(frozen=True)
+class LagGraphs:
+    """Item i has an edge to each of `neighbours[offsets[i] : offsets[i + 1]]`.
+
+    In each graph an edge weighs log(1 + 20 n / √(d_i d_j)), for a pair that was seen n times.
+    """
+
+    offsets: Tensor
+    neighbours: Tensor
+    weights: Tensor  # (edges, GRAPHS)
+    counts: Tensor  # (items, 3): how often each is in a history, ends one, and starts one
+
+    @classmethod
+    def of(cls, histories: Histories, item_count: int, limit: int) -> "LagGraphs":
+        """Each item keeps its `limit` heaviest edges."""
+        items, lengths = histories.items, histories.lengths
+        first, last = histories.offsets[:-1][lengths > 0], histories.offsets[1:][lengths > 0] - 1
+        counts = [np.bincount(x, minlength=item_count) for x in (items, items[last], items[first])]
+        by_item, before = np.argsort(items, kind="stable"), np.cumsum([0, *counts[0]])
+        cuts = [0, *np.flatnonzero(np.diff(before[:-1] // _ROWS_AT_ONCE)) + 1, item_count]
+        blocks = [
+            _edges(histories, by_item[before[low] : before[high]], counts[0], limit)
+            for low, high in pairwise(cuts)
+        ]
+        sources, neighbours, weights = map(np.concatenate, zip(*blocks, strict=True))
+        offsets = np.searchsorted(sources, np.arange(item_count + 1))
+        arrays = offsets, neighbours.astype(np.int32), weights, np.stack(counts, axis=1)
+        return cls(*map(torch.from_numpy, arrays))
+
+    @cached_property
+    def popularity(self) -> Tensor:
+        """The logarithms of `counts`, centred."""
+        logarithms = self.counts.log1p()
+        return logarithms - logarithms.mean(0)
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def to(self, device: torch.device) -> "LagGraphs":
+        return LagGraphs(*(tensor.to(device) for tensor in self.tensors().values()))
+
+    def evidence(self, histories: Histories, candidates: Tensor) -> Tensor:
+        """Sum the edges from each recency group of a history to each candidate, over √(its size).
+
+        Returns (rows, candidates, GROUPS × GRAPHS).
+        """
+        (rows, count), device, item_count = candidates.shape, candidates.device, len(self.counts)
+        slots = torch.full((rows, item_count), -1, dtype=torch.int32, device=device)
+        slots.scatter_(1, candidates, torch.arange(rows * count).to(slots).view(rows, count))
+        recent = histories.last(RECENT)
+        ages = recent.offsets[recent.owners + 1] - np.arange(len(recent.items))
+        columns = recent.items, recent.owners * item_count, np.searchsorted(AGES, ages)
+        items, row_starts, groups = torch.from_numpy(np.stack(columns)).to(device)
+
+        starts, degrees = self.offsets[items], self.offsets[items + 1] - self.offsets[items]
+        source = torch.repeat_interleave(degrees)  # for each edge, its place in `items`
+        edges = (starts + degrees - degrees.cumsum(0)).index_select(0, source)
+        edges += torch.arange(len(edges), device=device)
+        places = row_starts.index_select(0, source).add_(self.neighbours.index_select(0, edges))
+        slot = slots.view(-1).index_select(0, places)
+        found = (slot >= 0).nonzero()[:, 0]
+        cells = slot[found] * GROUPS + groups[source[found]]
+        sums = torch.zeros(rows * count * GROUPS, GRAPHS, device=device)
+        weights = self.weights.index_select(0, edges[found]).float()
+        sums.scatter_add_(0, cells[:, None].expand_as(weights), weights)
+        sizes = np.diff(np.minimum(recent.lengths[:, None], [0, *AGES, RECENT])).clip(min=1)
+        scales = torch.from_numpy(sizes**-0.5).to(sums)[:, None, :, None]
+        return sums.view(rows, count, GROUPS, GRAPHS).mul_(scales).flatten(2)
+
+
+def _edges(
+    histories: Histories, positions: Ints, degrees: Ints, limit: int
+) -> tuple[Ints, Ints, np.ndarray]:
+    """The sources, neighbours and weights of the edges that start at `positions` of the log."""
+    owners = histories.owners[positions]
+    back = np.minimum(positions - histories.offsets[owners], LAGS[-1])
+    widths = back + np.minimum(histories.offsets[owners + 1] - positions, LAGS[-1] + 1)
+    lags, origins = spans(-back, widths), np.repeat(positions, widths)
+    every_lag = np.arange(-LAGS[-1], LAGS[-1] + 1)
+    graph_of = np.where(every_lag, 2 * np.searchsorted(LAGS, abs(every_lag)) + (every_lag < 0), -1)
+    columns = histories.items[origins + lags] * GRAPHS + (graph_of % GRAPHS)[lags + LAGS[-1]]
+    seen = sp.csr_array(
+        (np.ones(len(lags), np.float32), (histories.items[origins], columns)),
+        (len(degrees), len(degrees) * GRAPHS),
+    ).tocoo()
+
+    pairs = seen.row.astype(np.int64) * len(degrees) + seen.col // GRAPHS
+    is_new = np.diff(pairs, prepend=-1) > 0
+    sources, neighbours = np.divmod(pairs[is_new], len(degrees))
+    weights = np.zeros((len(sources), GRAPHS), np.float32)
+    weights[np.cumsum(is_new) - 1, seen.col % GRAPHS] = seen.data
+    weights = np.log1p(weights * (20 / np.sqrt(degrees[sources] * degrees[neighbours]))[:, None])
+
+    order = np.lexsort((-weights.sum(1), sources))
+    kept = order[np.arange(len(order)) - np.searchsorted(sources, sources) < limit]
+    return sources[kept], neighbours[kept], weights[kept].astype(np.float16)

@@ -1,0 +1,37 @@
+"""A part of the catalogue that stands in for all of it in a training step's softmax."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from recbole_wpgrec.data.histories import Histories, Ints
+
+
+class Sample(NamedTuple):
+    items: Ints  # ascending
+    chances: Tensor  # π, the probability with which each came to be drawn
+
+
+class CatalogueSampler:
+    """Draws a batch's targets and, uniformly, about `size` more items.
+
+    Items are drawn almost independently, so given the sample, item i is the target with a
+    probability proportional to exp(score_i) / π_i. A softmax over score − log π therefore has
+    nearly the optimum of the one over the whole catalogue.
+    """
+
+    def __init__(self, histories: Histories, item_count: int, size: int) -> None:
+        self.share = size / item_count
+        self.frequencies = np.bincount(histories.items, minlength=item_count) / len(histories.items)
+
+    def draw(self, targets: Ints) -> Sample | None:
+        """None is the whole catalogue, where sampling is off or would save little."""
+        if not 0 < self.share < 0.5:
+            return None
+        drawn = torch.rand(len(self.frequencies)).numpy() < self.share
+        drawn[targets], drawn[0] = True, False
+        items = np.flatnonzero(drawn)
+        missed = (1 - self.share) * (1 - self.frequencies[items]) ** len(targets)
+        return Sample(items, torch.from_numpy(1 - missed))

@@ -1,0 +1,1 @@
+"""From a user's own log to a model, and from a model to lists."""

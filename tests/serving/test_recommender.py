@@ -1,0 +1,220 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import QUICK, as_lists, random_log, read_lists, sequences
+
+from recbole_wpgrec import InputError, Recommender, explain, run
+from recbole_wpgrec.cli import main
+from recbole_wpgrec.evaluation import ranking
+
+SMALL = QUICK | {"epochs": 3, "embedding_size": 16}
+ODD_IDS = [
+    *("007", "7", "NA", "1234567890123456789", "Émile Zola", "[PAD]", "-5", "=SUM(A1)"),
+    *('a "b", c', "tab\there", "two\nlines", "back\\slash\\", "<script>alert(1)</script>"),
+]
+LOG = random_log()
+ODD_LOG = LOG.replace(
+    {
+        field: dict(zip(LOG[field].value_counts().index, ODD_IDS, strict=False))
+        for field in ("user_id", "item_id")
+    }
+)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    out = tmp_path_factory.mktemp("model")
+    Recommender.fit(ODD_LOG, out=out, **SMALL | {"epochs": 12})
+    return out
+
+
+@pytest.fixture(scope="module")
+def model(folder):
+    return Recommender.load(folder)
+
+
+def table(**histories):
+    rows = [(user, item) for user, items in histories.items() for item in items]
+    return pd.DataFrame(rows, columns=["user", "item"])
+
+
+def test_fit_beats_popularity_and_then_trains_on_every_row(folder, model):
+    figures = model.held_out["ndcg@10"]
+    assert figures["WPGRecPlus"] > 2 * figures["popularity"] > 0
+    first = json.loads((folder / "held-out" / "result.json").read_text())
+    assert first["test"]["ndcg@10"] == figures["WPGRecPlus"]
+    assert model.scorer.lags.counts[:, 0].sum() == len(ODD_LOG)
+    users, histories = model.known_histories(None)
+    known = [model.item_ids[items].tolist() for items in as_lists(histories)]
+    assert dict(zip(users, known, strict=True)) == sequences(ODD_LOG)
+
+
+def test_the_newest_interactions_count():
+    """An item that occurs only in rows that were held out is still learned."""
+    newest = LOG.groupby("user_id", as_index=False).timestamp.max()[:15]
+    log = pd.concat([LOG, newest.assign(item_id="before"), newest.assign(item_id="after")])
+    model = Recommender.fit(log, **SMALL | {"epochs": 20, "eval_step": 0, "learning_rate": 0.02})
+    assert model.recommend(table(new=["i1", "before"]), k=1).item_id.tolist() == ["after"]
+
+
+def test_held_out_popularity_is_that_of_a_run(toy):
+    figures = Recommender.fit(toy, **SMALL | {"epochs": 1}).held_out
+    assert figures.loc["popularity"].to_dict() == run("Pop", "toy", **QUICK)["test"]
+
+
+@pytest.mark.parametrize(
+    ("name", "use_graph"), [("WPGRec", True), ("WPGRecPlus", False), ("WPGRecPlus", True)]
+)
+def test_lists_equal_those_of_the_evaluation_and_need_no_dataset(toy, name, use_graph):
+    run(name, "toy", out="run", use_graph=use_graph, **SMALL)
+    shutil.rmtree("dataset")
+    expected = read_lists("run").sort_values(["user_id", "rank"], ignore_index=True)
+    found = Recommender.load("run").recommend(k=20)
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-4)
+
+
+def test_ids_come_back_exactly_and_k_may_exceed_the_catalogue(model):
+    lists = model.recommend(k=10**9).groupby("user_id").item_id.agg(set).to_dict()
+    catalogue = set(ODD_LOG.item_id)
+    assert lists == {user: catalogue - set(items) for user, items in sequences(ODD_LOG).items()}
+
+
+def test_a_known_users_history_as_a_table_gives_the_same_list(model, monkeypatch):
+    expected = model.recommend()
+    monkeypatch.setattr(ranking, "_SCORES_AT_ONCE", 7 * len(model.item_ids))
+    batches = list(model.batches(ODD_LOG))
+    assert [batch.user_id.nunique() for batch in batches] == [7] * 5 + [5]
+    found = pd.concat(batches).sort_values(["user_id", "rank"], ignore_index=True)
+    pd.testing.assert_frame_equal(found, expected.assign(source="model"), atol=1e-4)
+
+
+def test_unknown_items_are_skipped_and_an_empty_history_gets_the_popular_ones(model, caplog):
+    lists = model.recommend(table(a=["007", "new", "7"], b=["new"], c=["007", "7"]), k=3)
+    a, b, c = (rows for _, rows in lists.groupby("user_id"))
+    assert a.item_id.tolist() == c.item_id.tolist()
+    assert lists.source.tolist() == ["model"] * 3 + ["popular"] * 3 + ["model"] * 3
+    counts = ODD_LOG.item_id.value_counts()
+    assert counts[b.item_id].tolist() == counts.head(3).tolist()
+    assert re.search("Skipped 2 of 6 rows.*popular items: 1", caplog.text)
+
+
+def test_allowed_items_and_titles(model):
+    everything = model.recommend(table(a=["NA"]), k=100).item_id
+    allowed, titles = ["7", "NA", "[PAD]", "007", "new"], {7: "Seven", "[PAD]": "Pad"}
+    lists = model.recommend(table(a=["NA"], b=["new"]), items=allowed, titles=titles)
+    assert lists.item_id[:3].tolist() == [item for item in everything if item in allowed]
+    assert set(lists.item_id[3:]) == set(allowed) - {"new"}
+    assert lists.set_index("item_id").title[3:].to_dict() == {
+        "7": "Seven", "[PAD]": "Pad", "007": "", "NA": ""
+    }  # fmt: skip
+
+
+def test_common_repeats_are_recommended_unless_a_flag_says_otherwise(caplog):
+    caplog.set_level("INFO")
+    rng = np.random.default_rng(0)
+    staples = {f"u{n}": rng.choice(80, 2, replace=False) for n in range(60)}
+    log = table(**{user: np.tile(items, 4) for user, items in staples.items()})
+    model = Recommender.fit(log, **SMALL)
+    assert "66.7% of the training rows repeat an item of their user. Lists may hold" in caplog.text
+    assert model.held_out["hit@10"]["WPGRecPlus"] > 0.95
+    assert model.recommend(users=["u0"], k=1).item_id.tolist() == [str(staples["u0"][0])]
+    others = model.recommend(users=["u0"], exclude_history=True).item_id
+    assert not set(others.map(int)) & set(staples["u0"])
+    overruled = Recommender.fit(log, exclude_history=True, **SMALL | {"epochs": 1})
+    assert overruled.held_out["hit@10"]["WPGRecPlus"] == 0
+
+
+def test_save_and_load_and_no_overwriting_unasked(model):
+    model.save("copy")
+    assert Recommender.load("copy").recommend().equals(model.recommend())
+    assert Recommender.load("copy").held_out.equals(model.held_out)
+    for again in (lambda: model.save("copy"), lambda: Recommender.fit(LOG, out="copy")):
+        with pytest.raises(InputError, match="holds a run"):
+            again()
+    with pytest.raises(InputError, match="no run to resume"):
+        Recommender.fit(LOG, out="copy", resume=True)
+    model.save("copy", overwrite=True)
+
+
+def test_explain_names_the_past_items_whose_removal_costs_most(model):
+    user = "<script>alert(1)</script>"
+    found = explain(model, user, "page.html", k=2, titles={"007": "<b>Bond</b>"})
+    history = sequences(ODD_LOG)[user]
+    assert len(found.history) == len(history)
+    assert found.attention.shape == found.magnitudes.shape == (4, min(len(history), 6) + 4)
+    assert found.attention.sum(1) == pytest.approx(1)
+    assert found.gate.sum() == pytest.approx(1)
+
+    def log_probability(items, item):
+        lists = model.recommend(table(a=items), k=100, exclude_history=False)
+        scores = lists.set_index("item_id").score
+        return scores[item] - np.logaddexp.reduce(scores)
+
+    best = model.recommend(users=[user], k=1).item_id[0]
+    falls = [
+        log_probability(history, best) - log_probability([i for i in history if i != past], best)
+        for past in history[-6:]
+    ]
+    assert found.listed[0].reasons[0][1] == pytest.approx(max(falls), abs=1e-3)
+
+    explain(model, user, "page.html", k=100, titles={"007": "<b>Bond</b>"})
+    page = Path("page.html").read_text("utf-8")
+    assert "&lt;b&gt;Bond" in page
+    assert "<b>Bond" not in page
+    assert user not in page
+
+
+def test_the_commands(capsysbinary):
+    LOG.to_csv("log.csv.gz", sep=";", index=False)
+    Path("titles.csv").write_text("item,title\ni1,=1+1\ni2,-5\n")
+    Path("items.txt").write_text("i1\ni2\n")
+    Path("new.csv").write_text("user,item\n@SUM(A1),i3\n")
+    assert main(["fit", "log.csv.gz", "--out", "model", "--epochs=1", "--embedding_size=8"]) == 0
+    assert re.search(rb"WPGRecPlus +0\.\d{4}.*\npopularity +0\.", capsysbinary.readouterr().out)
+
+    assert main(["recommend", "model", "--topk=2"]) == 0
+    printed = capsysbinary.readouterr().out
+    assert printed.splitlines()[0] == b"user_id,rank,item_id,score"
+    assert len(printed.splitlines()) == 81
+    assert main(["recommend", "model", "--topk=2", "--out=lists.csv"]) == 0
+    assert Path("lists.csv").read_bytes() == printed
+
+    flags = ["--histories=new.csv", "--titles=titles.csv", "--items=items.txt", "--out=lists.csv"]
+    assert main(["recommend", "model", *flags]) == 0
+    lists = pd.read_csv("lists.csv")
+    assert (set(lists.user_id), set(lists.title)) == ({"'@SUM(A1)"}, {"'=1+1", "-5"})
+    assert main(["explain", "model", "--user=u1", "--out=u1.html"]) == 0
+    assert "Gate weights" in Path("u1.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("recommend nowhere", "does not exist"),
+        ("recommend MODEL --topk=0", "topk = 0"),
+        ("recommend MODEL --user=nobody", "does not know the user 'nobody'"),
+        ("recommend MODEL --items=log.csv --exclude_history=2", "true or false"),
+        ("recommend MODEL --histories=log.csv --out=log.csv", "one of this command's inputs"),
+        ("recommend MODEL --epochs=3", "no flag --epochs"),
+        ("explain MODEL --user=nobody --out=x.html", "does not know the user"),
+        ("fit log.csv --out=new --model=SASRec", "not SASRec"),
+        ("fit log.csv --out=new --epocs=3", "Did you mean epochs"),
+        ("fit log.csv --out=new --core=1000", "Nothing is left"),
+        ("fit log.csv --out=new --date_order=soon", "date_order"),
+        ("fit log.csv --out=new --user_column=timestamp", "No user has four"),
+        ("fit missing.csv --out=new", "missing.csv: No such file"),
+    ],
+)
+def test_bad_input_is_refused_and_changes_no_file(folder, capsys, command, message):
+    LOG.to_csv("log.csv", index=False)
+    before = Path("log.csv").read_bytes()
+    assert main([str(folder) if word == "MODEL" else word for word in command.split()]) == 2
+    output = capsys.readouterr()
+    assert message in output.err
+    assert not output.out
+    assert {path: path.read_bytes() for path in Path().iterdir()} == {Path("log.csv"): before}
