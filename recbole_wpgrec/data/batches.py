@@ -90,6 +90,20 @@ class Prefixes:
             ends=ends,
         )
 
+    def by_length(self, tau: int, limit: int) -> tuple[list[Ints], Ints]:
+        """Group the rows by length, up to `limit` time steps a group, and say where each row went.
+
+        A group, (rows, time), holds each step's place in [2 `tau` boundary tokens; `tokens`].
+        """
+        order, groups = np.argsort(self.lengths, kind="stable"), []
+        for rows in np.split(order, np.flatnonzero(np.diff(self.lengths[order])) + 1):
+            length = self.lengths[rows[0]]
+            positions = self.starts[rows, None] + np.arange(tau, length + 3 * tau)
+            positions[:, :tau] = np.arange(tau)
+            positions[:, length + tau :] = np.arange(tau, 2 * tau)
+            groups += np.array_split(positions, min(-(-positions.size // limit), len(rows)))
+        return groups, np.argsort(order)
+
     def seen(self, numbers: Ints, targets: Ints) -> Histories:
         """The `numbers` of each prefix's items, except negative ones and the row's own target."""
         edges = numbers[self.new_edges.items]

@@ -24,6 +24,7 @@ from recbole_wpgrec.host.assembly import (
 )
 from recbole_wpgrec.host.configuration import describe_protocol
 from recbole_wpgrec.host.evaluation import rank
+from recbole_wpgrec.host.memory import require_memory
 from recbole_wpgrec.host.registry import ModelClass
 from recbole_wpgrec.host.state import export
 from recbole_wpgrec.host.training import Epoch, format_metrics
@@ -68,6 +69,7 @@ def execute(
     started = time.monotonic()
     progress = Progress(outputs.run_id(config))
     train_data, valid_data, test_data = loaders or load_data(config)
+    require_memory(config, valid_data.dataset.split)
     loaded = time.monotonic()
     trainer = create_trainer(config, train_data._dataset)
     progress.seconds, progress.fit_seconds = time.monotonic() - started, time.monotonic() - loaded

@@ -18,7 +18,6 @@ from recbole_wpgrec.files import own_or_shipped, read_yaml, require_plain_name
 from recbole_wpgrec.host.configuration import CommandConfig
 from recbole_wpgrec.host.dataset import ProtocolDataset
 from recbole_wpgrec.host.loaders import RankingLoader
-from recbole_wpgrec.host.memory import require_memory
 from recbole_wpgrec.host.registry import ModelClass, find_model, trainer_class
 
 Files = str | Path | Sequence[str | Path] | None
@@ -70,7 +69,6 @@ def load_data(config: Config) -> Loaders:
 
 def create_trainer(config: Config, dataset: ProtocolDataset) -> Trainer:
     """Return a trainer with a new model. It leaves no folders in the working directory."""
-    require_memory(config, dataset.split)
     init_seed(config["seed"], config["reproducibility"])
     try:
         model = config.model_class(config, dataset).to(config["device"])

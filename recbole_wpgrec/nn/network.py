@@ -45,10 +45,11 @@ class WPGRecNetwork(nn.Module):
 
         self.embeddings = nn.Parameter(0.02 * torch.randn(item_count, width))
         self.boundary = nn.Parameter(0.02 * torch.randn(2 * self.tau, width)) if self.tau else None
-        kind = QueryAttention if settings.attention_query else AdditiveAttention
-        self.attention = (
-            kind(width, settings.attention_size, bands) if settings.use_attention else None
-        )
+        self.attention: nn.Module | None = None
+        if settings.use_attention and settings.attention_query:
+            self.attention = QueryAttention(width, settings.attention_size, bands, self.tau)
+        elif settings.use_attention:
+            self.attention = AdditiveAttention(width, settings.attention_size, bands)
         self.chebyshev = (
             ChebyshevFilter(width, settings.chebyshev_order, settings.graph_layers)
             if settings.use_graph
@@ -91,43 +92,34 @@ class WPGRecNetwork(nn.Module):
         if self.boundary is not None:
             tokens = torch.cat([self.boundary, tokens])
 
-        order = np.argsort(prefixes.lengths, kind="stable")
-        groups = self._positions(prefixes, order)
-        if self.attention:
-            keys = gather_groups(self.attention.keys(tokens), [group.T for group in groups])
-            inputs: list[tuple[Tensor, ...]] = list(zip(keys))
-        if isinstance(self.attention, QueryAttention):
-            latest = np.concatenate([group[:, -1 - self.tau] for group in groups])
-            queries = self.attention.queries(*gather_groups(tokens, [latest]))
-            inputs = list(
-                zip(keys, queries.split([len(group) for group in groups], 1), strict=True)
-            )
-        recency = self.recency() if self.recency else None
-        attention, summaries, spectra = [], [], []
+        limit = _GROUP_POSITIONS.get(device.type, 2**13)
+        groups, places = prefixes.by_length(self.tau, limit)
+        operators = [self._operator(group.shape[1]) for group in groups]
+        attention = self._attend(tokens, groups, operators)
+        summaries, spectra = [], []
         bins = (self.window + 2 * self.tau) // 2 + 1
         for n, signal in enumerate(gather_groups(tokens, groups)):
-            rows, length, _ = signal.shape
-            operator = self._operator(length)
-            if self.attention:
-                logits = self.attention(operator, *inputs[n])
-            else:
-                logits = signal.new_zeros(len(operator), length, rows)
-            if recency is not None:
-                logits = logits + recency[:, -length:]
-            attention.append(logits.softmax(1))
-            summaries.append(pool(operator, attention[-1], signal))
+            summaries.append(pool(operators[n], attention[n], signal))
             if self.gate:
-                spectra.append(power_spectra(operator, signal, bins))
+                spectra.append(power_spectra(operators[n], signal, bins))
 
-        restore = torch.from_numpy(np.argsort(order)).to(device)
+        restore = torch.from_numpy(places).to(device)
         pooled = torch.cat(summaries).index_select(0, restore)
         if not self.gate:
             return Subbands(pooled, pooled.new_zeros(pooled.shape[:2]).log_softmax(1), attention)
         power = torch.cat(spectra).index_select(0, restore)
         lengths = torch.from_numpy(prefixes.lengths + 2 * self.tau).to(device)
-        return Subbands(
-            pooled, self.gate(band_statistics(power, lengths, tokens.shape[1])), attention
-        )
+        log_gate = self.gate(band_statistics(power, lengths, tokens.shape[1]))
+        return Subbands(pooled, log_gate, attention)
+
+    def _attend(self, tokens: Tensor, groups: list[Ints], operators: list[Tensor]) -> list[Tensor]:
+        if self.attention:
+            logits = self.attention(tokens, groups, operators)
+        else:
+            logits = [tokens.new_zeros(2**self.depth, *group.T.shape) for group in groups]
+        if self.recency:
+            logits = self.recency(logits)
+        return [group.softmax(1) for group in logits]
 
     def bands(self, window: Ints) -> Tensor:
         """Z, (bands, time, width), of one window. Only for showing: no score needs it."""
@@ -139,18 +131,6 @@ class WPGRecNetwork(nn.Module):
     def _operator(self, length: int) -> Tensor:
         like = self.embeddings
         return subband_operator(self.settings.wavelet, self.depth, length, like.dtype, like.device)
-
-    def _positions(self, prefixes: Prefixes, order: Ints) -> list[Ints]:
-        """For groups of rows of one length, where each time step is in [boundary; tokens]."""
-        limit = _GROUP_POSITIONS.get(self.embeddings.device.type, 2**13)
-        groups = []
-        for rows in np.split(order, np.flatnonzero(np.diff(prefixes.lengths[order])) + 1):
-            length, tau = prefixes.lengths[rows[0]], self.tau
-            positions = prefixes.starts[rows, None] + np.arange(tau, length + 3 * tau)
-            positions[:, :tau] = np.arange(tau)
-            positions[:, length + tau :] = np.arange(tau, 2 * tau)
-            groups += np.array_split(positions, -(-positions.size // limit))
-        return groups
 
     def projections(self) -> Tensor | None:
         """W_m W_f for each hop m, stacked: the graph filter and the fusion layer as one matrix."""

@@ -1,15 +1,30 @@
-"""Stage 3: additive attention in each subband, without ever forming the subbands."""
+"""Stage 3: attention in each subband, without ever forming the subbands.
 
+Each of `groups` holds the places in `tokens` of rows of one length, and has its transform in
+`operators`. Logits are (bands, time, rows), one tensor a group.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
 import torch
 from torch import Tensor, nn
+
+from recbole_wpgrec.data.histories import Ints
+from recbole_wpgrec.nn.gather import gather_groups
 
 _GAIN = 10  # the extensions' logits are scaled up, so that Adam moves them faster
 
 
-class AdditiveAttention(nn.Module):
-    """a⁽ᵇ⁾ = softmax over t of v_bᵀ tanh(W z_t⁽ᵇ⁾).
+def _band_keys(keys: Tensor, groups: list[Ints], operators: list[Tensor]) -> Iterator[Tensor]:
+    """W z⁽ᵇ⁾ = M_b (X W): only the narrow keys are transformed. Each is (bands × time, −1)."""
+    signals = gather_groups(keys, [group.T for group in groups])
+    return (m.flatten(0, 1) @ x.flatten(1) for m, x in zip(operators, signals, strict=True))
 
-    The transform is linear, so W z⁽ᵇ⁾ = M_b (X W): only the narrow keys X W are transformed.
+
+class AdditiveAttention(nn.Module):
+    """The logit is v_bᵀ tanh(W z_t⁽ᵇ⁾).
+
     As tanh(x) = 2 σ(2x) − 1 and the softmax ignores the 1, this uses σ, which is much faster.
     """
 
@@ -18,41 +33,37 @@ class AdditiveAttention(nn.Module):
         self.project = nn.Linear(width, attention_width, bias=False)  # W
         self.context = nn.Parameter(torch.randn(bands, 1, attention_width) / attention_width**0.5)
 
-    def keys(self, tokens: Tensor) -> Tensor:
-        return 2 * self.project(tokens)
-
-    def forward(self, operator: Tensor, keys: Tensor) -> Tensor:
-        """Return the logits, (bands, time, rows), from `keys`, (time, rows, attention width)."""
-        bands, length, _ = operator.shape
-        hidden = (operator.flatten(0, 1) @ keys.flatten(1)).sigmoid_()
-        logits = torch.bmm(2 * self.context, hidden.view(bands, -1, keys.shape[2]).mT)
-        return logits.view(bands, length, -1)
+    def forward(self, tokens: Tensor, groups: list[Ints], operators: list[Tensor]) -> list[Tensor]:
+        bands, _, width = self.context.shape
+        keys, logits = _band_keys(2 * self.project(tokens), groups, operators), []
+        for group, key in zip(groups, keys, strict=True):
+            hidden = key.sigmoid_().view(bands, -1, width)
+            logits.append(torch.bmm(2 * self.context, hidden.mT).view(bands, *group.T.shape))
+        return logits
 
 
 class QueryAttention(nn.Module):
     """An extension: the logit is ⟨v_b + U_b x_T, W z_t⁽ᵇ⁾⟩, with x_T the latest item."""
 
-    def __init__(self, width: int, attention_width: int, bands: int) -> None:
+    def __init__(self, width: int, attention_width: int, bands: int, tau: int) -> None:
         super().__init__()
         self.project = nn.Linear(width, attention_width, bias=False)  # W
         self.query = nn.Linear(width, bands * attention_width)  # U and v
+        self.tau = tau
 
-    def keys(self, tokens: Tensor) -> Tensor:
-        return _GAIN / self.project.out_features**0.5 * self.project(tokens)
-
-    def queries(self, latest: Tensor) -> Tensor:
-        """Return (bands, rows, attention width)."""
-        queries = self.query(_GAIN * latest).view(len(latest), -1, self.project.out_features)
-        return queries.transpose(0, 1)
-
-    def forward(self, operator: Tensor, keys: Tensor, queries: Tensor) -> Tensor:
-        bands, length, _ = operator.shape
-        hidden = (operator.flatten(0, 1) @ keys.flatten(1)).view(bands, length, *keys.shape[1:])
-        return (hidden * queries[:, None]).sum(3)
+    def forward(self, tokens: Tensor, groups: list[Ints], operators: list[Tensor]) -> list[Tensor]:
+        width = self.project.out_features
+        keys = _band_keys(_GAIN / width**0.5 * self.project(tokens), groups, operators)
+        [latest] = gather_groups(tokens, [np.concatenate([g[:, -1 - self.tau] for g in groups])])
+        queries = self.query(_GAIN * latest).view(len(latest), -1, width).transpose(0, 1)
+        return [
+            (key.view(len(query), -1, *query.shape[1:]) * query[:, None]).sum(3)
+            for key, query in zip(keys, queries.split([*map(len, groups)], 1), strict=True)
+        ]
 
 
 class RecencyBias(nn.Module):
-    """An extension: a learned attention logit for each band and each distance from the end."""
+    """An extension: adds a learned logit for each band and each distance from the end."""
 
     def __init__(self, bands: int, window: int, tau: int) -> None:
         super().__init__()
@@ -60,9 +71,9 @@ class RecencyBias(nn.Module):
         steepness = torch.tensor([1.0] + [2.0] * (bands - 1))  # details matter only when recent
         self.weight = nn.Parameter(-torch.outer(steepness, ages.log1p()) / _GAIN)
 
-    def forward(self) -> Tensor:
-        """Return (bands, time, 1), to be aligned with the end of a signal."""
-        return _GAIN * self.weight[..., None]
+    def forward(self, logits: list[Tensor]) -> list[Tensor]:
+        bias = _GAIN * self.weight[..., None]
+        return [group + bias[:, -group.shape[1] :] for group in logits]
 
 
 def pool(operator: Tensor, attention: Tensor, signal: Tensor) -> Tensor:
