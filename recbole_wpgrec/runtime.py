@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import torch
 
+from recbole_wpgrec import parallel
 from recbole_wpgrec.errors import InputError
 
 
@@ -19,7 +20,7 @@ def logging_to_stderr() -> Iterator[None]:
     level = logger.level
     if not logger.hasHandlers():
         logger.addHandler(handler)
-        logger.setLevel(logging.INFO)
+        logger.setLevel(logging.INFO if parallel.is_first() else logging.ERROR)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"recbole\.")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import recbole_wpgrec
+from recbole_wpgrec import parallel
 from recbole_wpgrec.cli.flags import join_values, parse_settings
 from recbole_wpgrec.cli.parser import SWITCHES, build_parser
 from recbole_wpgrec.errors import InputError
@@ -49,7 +50,8 @@ def _prepare(options: dict[str, Any], settings: dict[str, Any]) -> int:
 def _run(options: dict[str, Any], settings: dict[str, Any]) -> int:
     result = recbole_wpgrec.run(**options, config_dict=settings)
     part = "test" if result["test"] else "valid"
-    print(f"{result['model']} on {result['dataset']}, {part}: {format_metrics(result[part])}")
+    if parallel.is_first():
+        print(f"{result['model']} on {result['dataset']}, {part}: {format_metrics(result[part])}")
     return 0
 
 

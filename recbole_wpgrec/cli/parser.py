@@ -67,6 +67,7 @@ def build_parser() -> ArgumentParser:
     compare.add_argument("--seeds", type=value_list, help="default: 42,43,44")
     compare.add_argument("--out", required=True, help="a folder for the cells and the tables")
     compare.add_argument("--jobs", type=int, help="cells that run at once (default: 1)")
+    compare.add_argument("--shard", help="i/n: run only the i-th of n shares of the cells")
 
     fit = command("fit", "train on your own log, and report held-out accuracy")
     fit.add_argument("log", metavar="file", help="a table of users, items and times")

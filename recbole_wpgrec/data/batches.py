@@ -36,6 +36,10 @@ class Runs:
     def __getitem__(self, index: Ints) -> "Runs":
         return Runs(self.users[index], self.shortest[index], self.counts[index])
 
+    def ends(self, histories: Histories) -> Ints:
+        """Where each prefix's next item stands in `histories`."""
+        return spans(histories.offsets[self.users] + self.shortest, self.counts)
+
     def in_batches(self, size: int, rng: np.random.Generator) -> Iterator["Runs"]:
         """Shuffle the runs into batches of nearly equal size, close to `size` prefixes."""
         order = rng.permutation(len(self.users))
@@ -67,7 +71,7 @@ class Prefixes:
         first_rows = np.cumsum(runs.counts) - runs.counts
         run = np.repeat(np.arange(len(runs.users)), runs.counts)
         origins = histories.offsets[runs.users]
-        ends = spans(origins + runs.shortest, runs.counts)
+        ends = runs.ends(histories)
         lengths = np.minimum(ends - origins[run], window)
 
         oldest = (ends - lengths)[first_rows]

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from recbole_wpgrec import parallel
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.experiments.outputs import CHECKPOINT, RESULT, TOPK, USERS
 from recbole_wpgrec.files import make_folder, read_json, write_text
@@ -38,10 +39,12 @@ def finished(folder: Path, run_id: str) -> dict[str, Any] | None:
 
 def begin(folder: Path, resume: bool) -> None:
     """Clear what an earlier run left, and the scratch files of one that was killed."""
+    parallel.wait()  # until all processes have claimed the folder
     make_folder(folder)
-    for name in _FILES:
+    for name in _FILES if parallel.is_first() else ():
         for path in [*folder.glob(f".{name}.*.part"), *([] if resume else [folder / name])]:
             path.unlink(missing_ok=True)
+    parallel.wait()
 
 
 def forget_run(folder: Path) -> None:

@@ -12,6 +12,7 @@ import torch
 from recbole.data.dataloader import TrainDataLoader
 from recbole.trainer import Trainer
 
+from recbole_wpgrec import parallel
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.experiments.folders import require_same_run
 from recbole_wpgrec.files import atomic
@@ -43,13 +44,13 @@ class Progress:
         """Train to the end, from `checkpoint` if it exists, and leave the best epoch's model."""
         if checkpoint and checkpoint.exists():
             self.resume(checkpoint, trainer)
-        show, last = trainer.config["show_progress"], time.monotonic()
+        show, last = trainer.config["show_progress"] and parallel.is_first(), time.monotonic()
         epochs = train_epochs(trainer, train_data, valid_data, show, self.fit_seconds)
         for epoch in () if self.stopped_by else epochs:
             passed = time.monotonic() - last
             last += passed
             self.record(epoch, trainer, passed)
-            if checkpoint:
+            if checkpoint and parallel.is_first():
                 self.save(checkpoint, trainer)
             on_epoch(epoch)
         restore(trainer.model, self.best)

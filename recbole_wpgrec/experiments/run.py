@@ -10,6 +10,8 @@ import torch
 from recbole.config import Config
 from recbole.utils import ModelType
 
+from recbole_wpgrec import parallel
+from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.experiments import folders, outputs
 from recbole_wpgrec.experiments.outputs import CHECKPOINT, TOPK, USERS
 from recbole_wpgrec.experiments.progress import Progress
@@ -28,6 +30,7 @@ from recbole_wpgrec.host.memory import require_memory
 from recbole_wpgrec.host.registry import ModelClass
 from recbole_wpgrec.host.state import export
 from recbole_wpgrec.host.training import Epoch, format_metrics
+from recbole_wpgrec.models.wpgrec import WPGRec
 from recbole_wpgrec.runtime import logging_to_stderr, torch_threads
 
 logger = logging.getLogger(__name__)
@@ -54,7 +57,9 @@ def run(
     """
     config = configure(model, dataset, merge_settings(config_files, config_dict, settings))
     folder = folders.claim(out, resume, overwrite)
-    with logging_to_stderr(), torch_threads(threads):
+    if parallel.is_launched() and not issubclass(config.model_class, WPGRec):
+        raise InputError(f"torchrun trains WPGRec and WPGRecPlus, not {config.model}")
+    with logging_to_stderr(), torch_threads(threads), parallel.process_group(config["device"]):
         finished = folder and resume and folders.finished(folder, outputs.run_id(config))
         return finished or execute(config, folder, resume)
 
@@ -82,6 +87,7 @@ def execute(
     valid = trainer.best_valid_result or rank(model, valid_data, show).metrics()
     logger.info("Validation, epoch %d: %s", progress.best_epoch, format_metrics(valid))
     ranking = rank(model, test_data, show) if config["evaluate_test"] else None
+    folder = folder if parallel.is_first() else None
     if folder:
         export(model, config, dataset).save(folder)
         if ranking:
@@ -111,6 +117,7 @@ def execute(
         "fingerprint": outputs.data_fingerprint(config),
         "run_id": progress.run_id,
         "device": str(config["device"]),
+        "processes": parallel.count(),
         "threads": torch.get_num_threads(),
         "versions": outputs.versions(),
     }

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import optuna
+from filelock import FileLock
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 from recbole.config import Config
 
+from recbole_wpgrec import parallel
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.experiments.outputs import run_id
 from recbole_wpgrec.experiments.run import execute
@@ -41,8 +43,10 @@ def tune(
     """Search until `out` holds `trials` trials. Write `best.yaml` and return its content.
 
     A key that is given a value is not searched. The first trial takes the model's own defaults,
-    where the space has them. The same call continues an interrupted search.
+    where the space has them. The same call continues an interrupted search, and several
+    at once share it.
     """
+    parallel.require_alone("tune")
     fixed = merge_settings(config_files, config_dict, settings)
     config = configure(model, dataset, fixed)
     searched = {k: v for k, v in read_space(space, config).items() if k not in fixed}
@@ -62,18 +66,22 @@ def tune(
     header = fixed | {"model": name, "dataset": config.dataset}
     with logging_to_stderr(), torch_threads(threads):
         load_data(config)  # a bad dataset stops here, and not in every trial
-        study = _open_study(folder, config, searched)
-        while _counted(study) < trials:
-            # Seeded by the trial's number, so a resumed search does not draw its start again.
-            study.sampler = optuna.samplers.TPESampler(
-                seed=(config["seed"] + len(study.trials)) % 2**32
-            )
-            trial = study.ask()
-            choice = {key: suggest(trial, key, entry) for key, entry in searched.items()}
+        make_folder(folder)
+        turn = FileLock(folder / ".study.lock")  # among the workers that share the folder
+        with turn:
+            study = _open_study(folder, config, searched)
+        while True:
+            with turn:
+                best = _write(folder, study, header)
+                if _counted(study) >= trials:
+                    break
+                # Seeded by the trial's number, so no resumed search or other worker repeats a draw.
+                seed = (config["seed"] + len(study.trials)) % 2**32
+                study.sampler = optuna.samplers.TPESampler(seed=seed)
+                trial = study.ask()
+                choice = {key: suggest(trial, key, entry) for key, entry in searched.items()}
             logger.info("Trial %d: %s", trial.number, choice)
             _run_trial(study, trial, configure_trial)
-            _write(folder, study, header)
-        best = _write(folder, study, header)
     if best is None:
         raise InputError(f"Every trial failed: {study.trials[-1].user_attrs.get('error')}")
     return best
@@ -87,7 +95,6 @@ def _model_name(config: Config) -> str:
 
 def _open_study(folder: Path, config: Config, space: Space) -> optuna.Study:
     identity = {"run_id": run_id(config), "space": json.dumps(space, sort_keys=True, default=str)}
-    make_folder(folder)
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(
         storage=JournalStorage(JournalFileBackend(str(folder / "study.journal"))),
@@ -132,6 +139,9 @@ def _run_trial(
         logger.warning("Trial %d failed: %s", trial.number, error)
         trial.set_user_attr("error", str(error))
         study.tell(trial, state=TrialState.FAIL)
+    except KeyboardInterrupt:
+        study.tell(trial, state=TrialState.FAIL)
+        raise
 
 
 def _write(folder: Path, study: optuna.Study, header: dict[str, Any]) -> dict[str, Any] | None:

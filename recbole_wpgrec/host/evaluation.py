@@ -15,6 +15,7 @@ from recbole.model.abstract_recommender import AbstractRecommender
 from torch import Tensor
 from tqdm import tqdm
 
+from recbole_wpgrec import parallel
 from recbole_wpgrec.data.histories import Ints
 from recbole_wpgrec.evaluation.ranking import exclude, top_k
 from recbole_wpgrec.host.loaders import RankingLoader
@@ -95,9 +96,11 @@ def rank(model: AbstractRecommender, loader: RankingLoader, show_progress: bool 
     model.eval()
     users, k = np.arange(len(loader.users)), max(loader.config["topk"])
     batches = np.split(users, range(loader.step, len(users), loader.step))
+    own = tqdm(
+        parallel.share(len(batches)), "Rank", leave=False, delay=1, disable=not show_progress
+    )
     lists = [
-        top_k(masked_scores(model, loader, index), k)
-        for index in tqdm(batches, "Rank", leave=False, delay=1, disable=not show_progress)
+        [x.cpu().numpy() for x in top_k(masked_scores(model, loader, batches[n]), k)] for n in own
     ]
-    scores, items = (torch.cat(column).cpu().numpy() for column in zip(*lists, strict=True))
+    scores, items = map(np.concatenate, zip(*parallel.joined(lists), strict=True))
     return Ranking(loader, items, scores)

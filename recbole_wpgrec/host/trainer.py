@@ -11,9 +11,11 @@ from recbole.trainer import Trainer
 from torch import Tensor
 from tqdm import tqdm
 
+from recbole_wpgrec import parallel
 from recbole_wpgrec.data.batches import Prefixes, Runs
 from recbole_wpgrec.data.histories import Histories, Ints
 from recbole_wpgrec.models.wpgrec import WPGRec
+from recbole_wpgrec.nn.chebyshev import GraphTables
 from recbole_wpgrec.nn.graphs import TrainingGraph
 from recbole_wpgrec.nn.withholding import Withheld
 
@@ -65,6 +67,7 @@ class WPGRecTrainer(Trainer):
             self._withheld.fit_correction()
         elif epoch_idx == 0:  # in case the run stops early
             self._withheld.fit_correction(draft=True)
+        parallel.copy_from_first(self.model.network)  # each has fitted its own correction
         return loss
 
     def _train_on(self, histories: Histories, epoch: int, show_progress: bool) -> float:
@@ -84,13 +87,10 @@ class WPGRecTrainer(Trainer):
             for fold, batches in visits:
                 tables = graph.tables(held_out=fold)
                 for runs in batches:
-                    prefixes = Prefixes.of(histories, runs, network.window)
-                    targets = histories.items[prefixes.ends]
-                    sample = self.model.sampler.draw(targets)
                     self._schedule(float(next(progress)))
-                    total += self._step(network.loss(prefixes, targets, tables, sample))
+                    total += self._step(histories, runs, tables)
                     bar.update()
-        if total.isnan():
+        if parallel.add_up(total).isnan():
             raise FloatingPointError("the training loss is NaN; try a lower learning_rate")
         return total.item()
 
@@ -116,11 +116,21 @@ class WPGRecTrainer(Trainer):
             for group in self.optimizer.param_groups:
                 group["lr"] = self.learning_rate * min(progress / _WARM_UP_SHARE, 1, falling)
 
-    def _step(self, loss: Tensor) -> Tensor:
+    def _step(self, histories: Histories, batch: Runs, tables: GraphTables | None) -> Tensor:
+        """Each process takes a share of the batch, and their gradients add up to the batch's."""
+        network, runs = self.model.network, batch[parallel.share(len(batch.users))]
+        sample = self.model.sampler.draw(histories.items[batch.ends(histories)])
         self.optimizer.zero_grad()
-        loss.backward()
+        loss = torch.zeros((), device=self.device)
+        if len(runs.users):
+            prefixes = Prefixes.of(histories, runs, network.window)
+            loss = network.loss(prefixes, histories.items[prefixes.ends], tables, sample)
+            loss = loss * (runs.counts.sum() / batch.counts.sum())
+            loss.backward()
+        weights = [weight for group in self.optimizer.param_groups for weight in group["params"]]
+        parallel.add_up_gradients(weights)
         if self.clip_grad_norm:
-            torch.nn.utils.clip_grad_norm_(self.model.parameters(), **self.clip_grad_norm)
+            torch.nn.utils.clip_grad_norm_(weights, **self.clip_grad_norm)
         self.optimizer.step()
         return loss.detach()
 

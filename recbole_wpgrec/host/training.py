@@ -11,6 +11,7 @@ from recbole.data.dataloader import TrainDataLoader
 from recbole.trainer import Trainer
 from recbole.utils import init_seed
 
+from recbole_wpgrec import parallel
 from recbole_wpgrec.host.evaluation import rank
 from recbole_wpgrec.host.loaders import RankingLoader
 from recbole_wpgrec.runtime import reuse_freed_memory
@@ -65,7 +66,7 @@ def train_epochs(
         stopped_by: Any = None
         if number == trainer.epochs and loss is not None:
             stopped_by = "epochs"
-        elif time.monotonic() > deadline:
+        elif _is_past(deadline):
             stopped_by = "time_limit"
         valid, is_best = None, not (valid_data and trainer.eval_step)
         if valid_data and trainer.eval_step and (stopped_by or number % trainer.eval_step == 0):
@@ -81,11 +82,15 @@ def train_epochs(
             return
 
 
+def _is_past(deadline: float) -> bool:
+    return deadline < np.inf and parallel.anyone(time.monotonic() > deadline)
+
+
 def _train_until(
     deadline: float, trainer: Trainer, train_data: TrainDataLoader, index: int, show_progress: bool
 ) -> float | None:
     def check_time(*_: object) -> None:
-        if time.monotonic() > deadline:
+        if _is_past(deadline):
             raise _OutOfTimeError
 
     with trainer.optimizer.register_step_post_hook(check_time):

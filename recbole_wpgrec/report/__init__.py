@@ -10,12 +10,15 @@ from recbole_wpgrec.report.summary import Outcome, Summary, long_table
 from recbole_wpgrec.report.tables import tables
 
 
-def write_report(folder: Path, experiment: Experiment, outcomes: list[Outcome]) -> None:
+def write_report(
+    folder: Path, experiment: Experiment, outcomes: list[Outcome], missing: int
+) -> None:
+    """`missing` counts the cells that other shards have not finished."""
     write_csv(folder / "results.csv", long_table(outcomes))
     datasets = dict.fromkeys(outcome.cell.dataset for outcome in outcomes)
     summaries = [Summary.of(dataset, outcomes, experiment.published) for dataset in datasets]
     content = {
-        "title": experiment.title,
+        "title": experiment.title + (f" (incomplete: {missing} cells to come)" if missing else ""),
         "datasets": [{"tables": tables(each), "charts": charts(each)} for each in summaries],
     }
     for name in ("table.md", "table.tex", "report.html"):

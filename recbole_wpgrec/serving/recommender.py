@@ -11,6 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from recbole_wpgrec import parallel
 from recbole_wpgrec.data.cells import Source
 from recbole_wpgrec.data.histories import Histories, Ints
 from recbole_wpgrec.data.logs import ReadOptions, read_items, read_log
@@ -49,6 +50,7 @@ class Recommender:
         **settings: Any,
     ) -> Self:
         """Measure WPGRecPlus on held-out rows of a frame or a file, then train it on all rows."""
+        parallel.require_alone("fit")
         folder = folders.claim(out, resume, overwrite)
         folders.claim(folder and folder / HELD_OUT, resume, overwrite)
         settings = merge_settings(config_files, config_dict, settings)

@@ -143,6 +143,18 @@ def test_a_model_that_filters_the_data_for_itself_is_not_ranked(toy):
     assert frame.attrs["failures"] == {"EASE on toy, seed 1": "its split differs from that of Pop"}
 
 
+def test_shards_fill_one_folder(toy):
+    plan = {"models": ["Pop", "EASE"], "datasets": "toy", "seeds": 1, "out": "out"}
+    assert compare(shard="3/3", **plan).empty
+    assert set(compare(shard="0/2", **plan).model) == {"EASE"}
+    assert "incomplete: 1 cells to come" in Path("out/table.md").read_text("utf-8")
+    assert not Path("out/toy/Pop").exists()
+    assert set(compare(shard="1/2", **plan).model) == {"Pop", "EASE"}
+    assert "incomplete" not in Path("out/table.md").read_text("utf-8")
+    with pytest.raises(InputError, match="expected one like 2/8"):
+        compare(shard="3/2", **plan)
+
+
 def test_a_local_class_can_join_and_a_crash_is_a_failure(toy, monkeypatch):
     parse, parsing_threads = ast.parse, set()
 
