@@ -95,6 +95,9 @@ def make_folder(folder: Path) -> None:
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block has written all of it."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} cannot be written: it is not a plain file")
+    path = path.resolve()  # a link stays a link
     make_folder(path.parent)
     scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:

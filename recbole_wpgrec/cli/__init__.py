@@ -102,8 +102,8 @@ def _explain(options: dict[str, Any], settings: dict[str, Any]) -> int:
 def _protect_inputs(options: dict[str, Any]) -> None:
     given = (options[key] for key in ("histories", "titles", "items") if key in options)
     inputs = {Path(path).resolve() for path in (*given, Path(options["model"], MODEL_FILE))}
-    if "out" in options and ((out := Path(options["out"])).resolve() in inputs or out.is_dir()):
-        raise InputError(f"--out={out} is a folder, or one of this command's inputs")
+    if "out" in options and Path(options["out"]).resolve() in inputs:
+        raise InputError(f"--out={options['out']} is one of this command's inputs")
 
 
 _COMMANDS = {

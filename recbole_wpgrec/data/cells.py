@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from io import TextIOWrapper
 from itertools import chain, islice
+from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any, Literal, TypeAlias
@@ -52,6 +53,8 @@ def read_cells(source: Source, roles: Sequence[Role], encoding: str) -> Cells:
     if isinstance(source, pd.DataFrame):
         table = source.set_axis(pd.RangeIndex(1, len(source) + 1, name="row"))
         return Cells("The frame", "frame", table.rename(columns=str, copy=False))
+    if not isinstance(source, str | PathLike):
+        raise InputError(f"Expected a file's path or a pandas frame, not a {type(source).__name__}")
     path = Path(source)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError(f"{path} is a workbook: save its sheet as CSV")

@@ -1,7 +1,9 @@
 """The one reader of interaction logs, and of the lists of items that go with them."""
 
 import logging
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -12,7 +14,7 @@ from recbole_wpgrec.config import Settings
 from recbole_wpgrec.data.cells import Cells, Source, read_cells
 from recbole_wpgrec.data.columns import CLOCK, ITEM, RATING, TIME, TITLE, USER
 from recbole_wpgrec.data.times import DateOrder, seconds
-from recbole_wpgrec.data.values import ids, numbers, require
+from recbole_wpgrec.data.values import ids, listed_ids, numbers, require
 from recbole_wpgrec.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -127,6 +129,22 @@ def _format(cells: Cells, user: str, item: str) -> str:
         case "::", _, _ if not cells.has_header:
             return "MovieLens ratings"
     return "sequences" if cells.layout == "sequences" else "a table"
+
+
+def read_histories(
+    source: Source | Mapping[Any, Iterable[object]], options: ReadOptions
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the users' ids, their items' ids in one row by user and time, and the lengths."""
+    if not isinstance(source, Mapping):
+        log = read_log(source, options).rows
+        users, user_ids = pd.factorize(log.user_id.to_numpy())
+        order = np.lexsort((log.timestamp, users))
+        return user_ids, log.item_id.to_numpy()[order], np.bincount(users)
+    if not all(map(pd.api.types.is_list_like, source.values())):
+        raise InputError("histories: expected a list of items for each user")
+    lists = [list(items) for items in source.values()]
+    item_ids = listed_ids(chain.from_iterable(lists), "histories").to_numpy()
+    return listed_ids(source, "users").to_numpy(), item_ids, np.array([*map(len, lists)], np.int64)
 
 
 def read_items(source: Source, options: ReadOptions, with_titles: bool = False) -> pd.DataFrame:

@@ -48,8 +48,8 @@ def seconds(
     """Numbers that are no dates, such as positions, stay as they are."""
     if pd.api.types.is_datetime64_any_dtype(column):
         require(source, column, column.notna(), "a time")
-        nanoseconds = pd.to_datetime(column, utc=True).dt.as_unit("ns").astype("int64")
-        return _from_epoch(nanoseconds)
+        ticks = pd.to_datetime(column, utc=True).astype("int64")
+        return _in_seconds(ticks, np.timedelta64(1, "s") // np.timedelta64(1, column.dt.unit))
     is_number = np.isfinite(as_numbers(column.iloc[:101]).to_numpy(float))
     if 2 * is_number.sum() < len(is_number):
         return _tidy(_from_dates(source, column, date_order, timezone))
@@ -67,12 +67,16 @@ def _from_epoch(values: pd.Series) -> pd.Series:
     if values.between(19_000_101, 21_001_231).all():
         days = pd.to_datetime(values.astype(str), format="%Y%m%d", errors="coerce")
         return values if days.isna().any() else (days - pd.Timestamp(0)) // pd.Timedelta("1s")
-    units = 1000 ** np.searchsorted([10**11, 10**14, 10**17], values.to_numpy(), "right")
-    scaled = values // units + values % units / units
-    if units.max(initial=1) == 1 or not scaled.between(EARLIEST, LATEST).all():
-        return _tidy(values)
-    loses_order = units.min() == units.max() and scaled.nunique() < values.nunique()
-    return values if loses_order else _tidy(scaled)
+    units = 1000 ** np.searchsorted([10**11, 10**14, 10**17], values.abs().to_numpy(), "right")
+    are_dates = units.max() > 1 and (values / units).abs().max() < LATEST
+    return _in_seconds(values, units) if are_dates else _tidy(values)
+
+
+def _in_seconds(ticks: pd.Series, units: np.ndarray | np.int64) -> pd.Series:
+    """Ticks that a float of seconds could not tell apart stay as they are."""
+    scaled = ticks // units + ticks % units / units
+    loses_order = units.min() == units.max() and scaled.nunique() < ticks.nunique()
+    return ticks if loses_order else _tidy(scaled)
 
 
 def _tidy(values: pd.Series) -> pd.Series:

@@ -1,6 +1,8 @@
 """Cells as ids and as numbers. A column's index says where each cell stands in its source."""
 
+from decimal import Decimal
 from numbers import Integral
+from typing import Any
 from uuid import UUID
 
 import numpy as np
@@ -33,7 +35,7 @@ def _id_text(cell: object) -> str:
     """A whole number is its digits, even where pandas has made it a float. "" is no id."""
     if isinstance(cell, float):
         return "" if not abs(cell) < 2**53 else f"{cell:.0f}" if cell.is_integer() else str(cell)
-    text = str(cell).strip() if isinstance(cell, str | Integral | UUID) else ""
+    text = str(cell).strip() if isinstance(cell, str | Integral | Decimal | UUID) else ""
     return "" if "\0" in text or "\r" in text else text
 
 
@@ -67,3 +69,9 @@ def numbers(source: object, column: pd.Series, may_be_empty: bool = False) -> pd
         valid |= column.astype("string").fillna("").str.strip().isin(_NO_VALUE).to_numpy()
     require(source, column, valid, "a number")
     return parsed
+
+
+def listed_ids(values: Any, name: str) -> pd.Series:
+    """The ids in the argument `name`: one, or many."""
+    listed = [values] if np.isscalar(values) else list(values)
+    return ids(name, pd.Series(listed, pd.RangeIndex(len(listed), name="position"), object, name))

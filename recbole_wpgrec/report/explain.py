@@ -14,7 +14,7 @@ from recbole_wpgrec.report.pages import fragment, write_page
 from recbole_wpgrec.serving.explanation import Explanation
 from recbole_wpgrec.serving.recommender import Recommender
 
-_LAYOUT = {"template": "simple_white", "margin": {"t": 10, "r": 10, "b": 45, "l": 60}}
+_LAYOUT = {"template": "simple_white", "margin": {"t": 30, "r": 10, "b": 45, "l": 60}}
 
 
 def explain(
@@ -58,7 +58,7 @@ def _over_time(found: Explanation, bands: list[str], values: np.ndarray) -> go.F
         zmax=float(values.max()),
     )
     figure = go.Figure(heatmap).update_layout(
-        _LAYOUT, height=130 + 25 * len(bands), xaxis_title="Position in the history"
+        _LAYOUT, height=150 + 25 * len(bands), xaxis_title="Position in the history"
     )
     for edge in (total - seen + 0.5, total + 0.5):
         figure.add_vline(edge, line={"dash": "dot", "width": 1.5, "color": "#c60"}, opacity=1)

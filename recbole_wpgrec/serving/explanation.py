@@ -80,7 +80,7 @@ class Explanation:
 def _falls(scorer: Scorer, history: Histories) -> tuple[np.ndarray, np.ndarray]:
     """The recent items, and how far each candidate's log-probability falls without each of them."""
     items = history.items
-    tried = np.unique(history.last(min(scorer.network.window, _ITEMS_TRIED)).items)
+    tried = np.unique(history.last(_ITEMS_TRIED).items)
     variants = [items, *(items[items != item] for item in tried)]
     if not len(variants[-1]):  # a single item: set it against an even guess
         variants.pop()

@@ -14,8 +14,8 @@ from torch import Tensor
 from recbole_wpgrec import parallel
 from recbole_wpgrec.data.cells import Source
 from recbole_wpgrec.data.histories import Histories, Ints
-from recbole_wpgrec.data.logs import ReadOptions, read_items, read_log
-from recbole_wpgrec.data.values import ids
+from recbole_wpgrec.data.logs import ReadOptions, read_histories, read_items
+from recbole_wpgrec.data.values import listed_ids
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.evaluation.ranking import exclude, list_table, pairs, rows_at_once, top_k
 from recbole_wpgrec.experiments import folders
@@ -77,7 +77,10 @@ class Recommender:
         return pd.DataFrame(self.saved.held_out).T
 
     def recommend(
-        self, histories: Source | None = None, k: int = 10, **options: Any
+        self,
+        histories: Source | Mapping[Any, Iterable[object]] | None = None,
+        k: int = 10,
+        **options: Any,
     ) -> pd.DataFrame:
         """Return `user_id, rank, item_id, score` for a log of `histories`, or the known users.
 
@@ -87,7 +90,7 @@ class Recommender:
 
     def batches(
         self,
-        histories: Source | None = None,
+        histories: Source | Mapping[Any, Iterable[object]] | None = None,
         k: int = 10,
         *,
         users: Iterable[object] | None = None,
@@ -105,10 +108,12 @@ class Recommender:
             raise InputError(f"exclude_history = {exclude_history!r}: expected true or false")
         if histories is None:
             user_ids, chosen = self.known_histories(users)
-        elif users is None:
-            user_ids, chosen = self._new_histories(read_log(histories, options).rows)
-        else:
+        elif users is not None:
             raise InputError("Give either histories or known users, not both")
+        else:
+            user_ids, chosen = self._new_histories(*read_histories(histories, options))
+        if not len(chosen):
+            raise InputError("There is no user to make a list for")
         barred = None if items is None else self._barred(items, options)
         names = None if titles is None else self.titles(titles, options)
 
@@ -132,7 +137,7 @@ class Recommender:
         if users is None:
             numbers = 1 + np.argsort(self.user_ids[1:])
         else:
-            asked = _as_ids(users, "users")
+            asked = listed_ids(users, "users")
             numbers = 1 + self._user_index.get_indexer(asked)
             if not numbers.all():
                 raise InputError(
@@ -152,10 +157,11 @@ class Recommender:
             logger.warning("%s of %s items have no title", f"{missing:,}", f"{len(names) - 1:,}")
         return names
 
-    def _new_histories(self, log: pd.DataFrame) -> tuple[np.ndarray, Histories]:
-        users, user_ids = pd.factorize(log.user_id.to_numpy())
-        items = self.item_numbers(log.item_id)[np.lexsort((log.timestamp, users))]
-        histories = Histories.from_lengths(items, np.bincount(users)).only(items > 0)
+    def _new_histories(
+        self, user_ids: np.ndarray, item_ids: np.ndarray, lengths: Ints
+    ) -> tuple[np.ndarray, Histories]:
+        items = self.item_numbers(item_ids)
+        histories = Histories.from_lengths(items, lengths).only(items > 0)
         if unknown := np.sum(items == 0):
             logger.warning(
                 "Skipped %s of %s rows, whose item is unknown. Histories left empty, which get "
@@ -166,10 +172,12 @@ class Recommender:
 
     def _barred(self, items: Source | Iterable[object], options: ReadOptions) -> Tensor:
         is_table = isinstance(items, str | Path | pd.DataFrame)
-        allowed = read_items(items, options).item_id if is_table else _as_ids(items, "items")
+        allowed = read_items(items, options).item_id if is_table else listed_ids(items, "items")
         numbers = self.item_numbers(allowed)
         if not numbers.any():
-            raise InputError(f"The model knows none of the allowed items, such as {allowed[0]!r}")
+            raise InputError(
+                f"The model knows none of the allowed items: {allowed.head(3).tolist()}"
+            )
         if unknown := np.sum(numbers == 0):
             logger.warning(
                 "Skipped %d of %d allowed items, which are unknown", unknown, len(numbers)
@@ -187,7 +195,7 @@ class Recommender:
             scores[rows] = self.scorer.scores(histories.take(rows))
         return scores
 
-    def item_numbers(self, items: pd.Series) -> Ints:
+    def item_numbers(self, items: pd.Series | np.ndarray) -> Ints:
         """0 for an unknown item."""
         return 1 + self._item_index.get_indexer(items)
 
@@ -203,11 +211,3 @@ class Recommender:
     def _popularity(self) -> Tensor:
         counts = np.bincount(self.histories.items, minlength=len(self.item_ids))
         return torch.from_numpy(counts / counts.sum()).float()
-
-
-def _as_ids(values: Any, name: str) -> pd.Series:
-    listed = [values] if np.isscalar(values) else list(values)
-    if not listed:
-        raise InputError(f"{name} is empty")
-    column = pd.Series(listed, pd.RangeIndex(len(listed), name="position"), object, name)
-    return ids(name, column)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -109,6 +110,15 @@ def test_times_that_are_no_dates_or_finer_than_a_float_keep_their_order():
     for times in ([5, 3], [1585908000000000002, 1585908000000000001], [10**11, 10**11 - 1]):
         assert [row[2] for row in read(timed(*times))] == times
     assert [row[2] for row in read(timed(20200403, 20200425))] == [1585872000, 1587772800]
+
+
+def test_odd_dates_keep_their_place():
+    text = "user,item,time\na,b,0\na,c,1587839400\na,d,1585908000000\na,e,-428720400000\n"
+    assert [row[2] for row in read(text)] == [0, 1587839400, 1585908000, -428720400]
+    for days in (["9999-12-31", "2020-01-01"], ["2020-01-01", "1971-01-01"], ["1950", "1940"]):
+        frame = pd.DataFrame({"user": "a", "item": "b", "date": np.array(days, "datetime64[us]")})
+        later, earlier = (row[2] for row in read(frame))
+        assert later > earlier
 
 
 def test_flags_settle_what_the_file_cannot():

@@ -103,6 +103,14 @@ def test_unknown_items_are_skipped_and_an_empty_history_gets_the_popular_ones(mo
     assert re.search("Skipped 2 of 6 rows.*popular items: 1", caplog.text)
 
 
+def test_histories_as_a_dictionary(model):
+    expected = model.recommend(table(a=["007", "7"], b=["new"]))
+    assert model.recommend({"a": ["007", 7], "b": []}).equals(expected)
+    for histories in (["007", "7"], {"a": "007"}):
+        with pytest.raises(InputError, match=r"[Ee]xpected a"):
+            model.recommend(histories)
+
+
 def test_allowed_items_and_titles(model):
     everything = model.recommend(table(a=["NA"]), k=100).item_id
     allowed, titles = ["7", "NA", "[PAD]", "007", "new"], {7: "Seven", "[PAD]": "Pad"}
@@ -158,7 +166,7 @@ def test_explain_names_the_past_items_whose_removal_costs_most(model):
     best = model.recommend(users=[user], k=1).item_id[0]
     falls = [
         log_probability(history, best) - log_probability([i for i in history if i != past], best)
-        for past in history[-6:]
+        for past in history
     ]
     assert found.listed[0].reasons[0][1] == pytest.approx(max(falls), abs=1e-3)
 
@@ -200,6 +208,7 @@ def test_the_commands(capsysbinary):
         ("recommend MODEL --user=nobody", "does not know the user 'nobody'"),
         ("recommend MODEL --items=log.csv --exclude_history=2", "true or false"),
         ("recommend MODEL --histories=log.csv --out=log.csv", "one of this command's inputs"),
+        ("recommend MODEL --out=.", "not a plain file"),
         ("recommend MODEL --epochs=3", "no flag --epochs"),
         ("explain MODEL --user=nobody --out=x.html", "does not know the user"),
         ("fit log.csv --out=new --model=SASRec", "not SASRec"),
