@@ -1,4 +1,4 @@
-# Chosen by hand on validation data.
+# The best on validation data of a few settings tried.
 epochs: 12
 train_batch_size: 1024
 embedding_size: 256

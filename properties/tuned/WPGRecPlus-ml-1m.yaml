@@ -1,4 +1,4 @@
-# Chosen by hand, from shorter runs on validation data.
+# Scaled up from the best on validation data of a few shorter runs.
 epochs: 6
 train_batch_size: 1024
 embedding_size: 192
