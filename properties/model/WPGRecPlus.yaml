@@ -8,7 +8,7 @@ mask_history: true
 softmax_samples: 2048
 lag_neighbours: 512
 
-# With the extensions, these two stages cost time and gain nothing.
+# docs/results.md shows the model with each of these two stages.
 use_graph: false
 use_gate: false
 
