@@ -76,10 +76,8 @@ def _fit(options: dict[str, Any], settings: dict[str, Any]) -> int:
 
 def _recommend(options: dict[str, Any], settings: dict[str, Any]) -> int:
     _protect_inputs(options)
-    recommender, out = (
-        recbole_wpgrec.Recommender.load(options.pop("model")),
-        options.pop("out", None),
-    )
+    recommender = recbole_wpgrec.Recommender.load(options.pop("model"))
+    out = options.pop("out", None)
     chunks = (
         format_csv(table, header=not n) for n, table in enumerate(recommender.batches(**options))
     )

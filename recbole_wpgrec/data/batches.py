@@ -110,9 +110,9 @@ class Prefixes:
 
     def seen(self, numbers: Ints, targets: Ints) -> Histories:
         """The `numbers` of each prefix's items, except negative ones and the row's own target."""
-        edges = numbers[self.new_edges.items]
-        offsets = np.cumsum(np.concatenate([[0], edges >= 0]))[self.new_edges.offsets]
-        starts = offsets[self.earlier]
-        lengths = offsets[1:] - starts
-        seen = Histories.from_lengths(edges[edges >= 0][spans(starts, lengths)], lengths)
+        edges = Histories(numbers[self.new_edges.items], self.new_edges.offsets)
+        edges = edges.only(edges.items >= 0)
+        starts = edges.offsets[self.earlier]
+        lengths = edges.offsets[1:] - starts
+        seen = Histories.from_lengths(edges.items[spans(starts, lengths)], lengths)
         return seen.only(seen.items != np.repeat(targets, lengths))

@@ -7,7 +7,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from recbole_wpgrec.data.values import as_numbers, numbers, require
+from recbole_wpgrec.data.values import as_numbers, require
 from recbole_wpgrec.errors import InputError
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -59,7 +59,7 @@ def seconds(
     if values.dtype.kind == "f" and column.dtype == object:
         rounded = column.astype(str).str.fullmatch(_ROUNDED)
         require(source, column, ~rounded, "an exact time: a spreadsheet has rounded it")
-    return _from_epoch(numbers(source, values))
+    return _from_epoch(values)
 
 
 def _from_epoch(values: pd.Series) -> pd.Series:

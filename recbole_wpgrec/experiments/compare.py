@@ -62,11 +62,8 @@ def compare(
         # Not in the pool: a digest parses a model's source, and Python's parser is not thread-safe.
         identities = [run_id(cell.config) for cell in cells]
         with ThreadPoolExecutor(jobs) as pool:
-            running = {n: pool.submit(_complete, cells[n], identities[n], each) for n in own}
-            try:
-                ran = {n: future.result() for n, future in running.items()}
-            finally:
-                pool.shutdown(cancel_futures=True)
+            done = pool.map(lambda n: _complete(cells[n], identities[n], each), own)
+            ran = dict(zip(own, done, strict=True))
         make_folder(Path(out))
         with FileLock(Path(out, ".report.lock")):  # the last shard to write has seen all others
             found = (ran.get(n) or _finished(cells[n], identities[n]) for n in range(len(cells)))

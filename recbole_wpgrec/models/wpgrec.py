@@ -60,17 +60,15 @@ class WPGRec(SequentialRecommender):
 
         histories = self._histories(interaction)
         folds = interaction[self.USER_ID].cpu().numpy() % fold_count
+        all_targets = interaction[self.POS_ITEM_ID].cpu().numpy()
         total = self.network.embeddings.new_zeros(())
         for fold in np.unique(folds):
             rows = np.flatnonzero(folds == fold)
             prefixes = Prefixes.of(histories, Runs.whole(histories, rows), self.max_seq_length)
-            targets, tables = (
-                interaction[self.POS_ITEM_ID].cpu().numpy()[rows],
-                self._fold_tables[fold],
-            )
-            total += len(rows) * self.network.loss(
-                prefixes, targets, tables, self.sampler.draw(targets)
-            )
+            targets = all_targets[rows]
+            sample = self.sampler.draw(targets)
+            loss = self.network.loss(prefixes, targets, self._fold_tables[fold], sample)
+            total += len(rows) * loss
         return total / len(folds)
 
     def predict(self, interaction: Interaction) -> Tensor:
