@@ -7,7 +7,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from recbole_wpgrec.data.values import as_numbers, require
+from recbole_wpgrec.data.values import as_numbers, numbers, require
 from recbole_wpgrec.errors import InputError
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -54,8 +54,7 @@ def seconds(
     if 2 * is_number.sum() < len(is_number):
         return _tidy(_from_dates(source, column, date_order, timezone))
 
-    values = as_numbers(column)
-    require(source, column, np.isfinite(values.to_numpy(float)), "a time")
+    values = numbers(source, column, what="a time")
     if values.dtype.kind == "f" and column.dtype == object:
         rounded = column.astype(str).str.fullmatch(_ROUNDED)
         require(source, column, ~rounded, "an exact time: a spreadsheet has rounded it")

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from recbole_wpgrec.errors import InputError
 
 MAX_ID = 10_000  # characters
+_THOUSANDS = r"\s*[+-]?[1-9]\d{0,2},\d{3}\s*"
 _NO_VALUE = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "-", "\\N")
 
 
@@ -62,12 +63,19 @@ def as_numbers(column: pd.Series) -> pd.Series:
     return pd.Series(parsed.to_numpy(), column.index, name=column.name)
 
 
-def numbers(source: object, column: pd.Series, may_be_empty: bool = False) -> pd.Series:
+def numbers(
+    source: object, column: pd.Series, may_be_empty: bool = False, what: str = "a number"
+) -> pd.Series:
     parsed = as_numbers(column)
     valid = np.isfinite(parsed.to_numpy(float))
     if may_be_empty and not valid.all():
         valid |= column.astype("string").fillna("").str.strip().isin(_NO_VALUE).to_numpy()
-    require(source, column, valid, "a number")
+    require(source, column, valid, what)
+    if parsed.dtype.kind == "f" and not pd.api.types.is_numeric_dtype(column):
+        with_comma = column[column.astype(str).str.contains(",", regex=False)]
+        is_clear = ~with_comma.astype(str).str.fullmatch(_THOUSANDS)
+        if not is_clear.any():
+            require(source, with_comma, is_clear, "clear: its comma may mark thousands or decimals")
     return parsed
 
 

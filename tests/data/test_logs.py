@@ -140,6 +140,10 @@ def test_ratings_may_have_decimal_commas_or_be_missing():
     assert pd.isna(rows[1][2])
 
 
+def test_one_clear_decimal_comma_settles_the_others():
+    assert [row[2] for row in read(timed("1,234", "2,5"))] == [1.234, 2.5]
+
+
 def test_the_choice_of_columns_is_printed(caplog):
     caplog.set_level("INFO")
     read("name,userId,movieId,Date\nx,1,2,2020-01-01\n")
@@ -163,6 +167,7 @@ def test_the_choice_of_columns_is_printed(caplog):
         (timed("2020-02-01", "2020-02-30"), 'line 3: "2020-02-30" .* is not a time'),
         (timed("2020-04-03 10:00+02", "2020-04-03 10:00"), "line 3: .* --timezone"),
         (timed("1,58591E+12", "1,58784E+12"), "line 2: .* a spreadsheet has rounded it"),
+        (timed("999", "1,234"), 'line 3: "1,234" .* may mark thousands or decimals'),
         ("who,what\n1,2\n", r"starts with \['who', 'what'\].* --user_column"),
         ("user_id,customer_id,item\n1,2,3\n", "fit equally; choose with --user_column"),
         ("user,item,bought\n1,2,3\n", r"\['bought'\] hold the times.*--time_column=none"),
