@@ -64,6 +64,9 @@ class Variant(Settings):
     def settings(self) -> dict[str, Any]:
         return self.config | (self.model_extra or {})
 
+    def runs_on(self, dataset: str) -> bool:
+        return not self.datasets or canonical_name(dataset) in map(canonical_name, self.datasets)
+
 
 class Published(Settings):
     """Figures from a paper, which are shown apart and never ranked with the measured ones."""
@@ -120,14 +123,16 @@ class Experiment(Settings):
             own = find_model(variant.model).__name__
             if variant.label != own and variant.label in ("WPGRec", "WPGRecPlus"):
                 raise ValueError(f"a {own} may not stand under the name {variant.label}")
-        for key, names in {
-            "models": [folder_name(variant.label).lower() for variant in self.models],
-            "datasets": map(canonical_name, self.datasets),
-            "seeds": self.seeds,
-        }.items():
-            [(name, count)] = Counter(names).most_common(1)
-            if count > 1:
-                raise ValueError(f"{key}: {name} appears twice; each needs a name of its own")
+        rows = [
+            ("models", [folder_name(v.label).lower() for v in self.models if v.runs_on(dataset)])
+            for dataset in self.datasets
+        ]
+        datasets = [canonical_name(dataset) for dataset in self.datasets]
+        for key, names in [("datasets", datasets), ("seeds", [*map(str, self.seeds)]), *rows]:
+            if repeated := [name for name, count in Counter(names).items() if count > 1]:
+                raise ValueError(
+                    f"{key}: {repeated[0]} appears twice; each needs a name of its own"
+                )
         return self
 
     def cells(self, out: Path, flags: dict[str, Any]) -> list[Cell]:
@@ -136,9 +141,7 @@ class Experiment(Settings):
         cells = []
         unused: dict[str, InputError] = {}
         for dataset, variant in product(self.datasets, self.models):
-            if variant.datasets and canonical_name(dataset) not in map(
-                canonical_name, variant.datasets
-            ):
+            if not variant.runs_on(dataset):
                 continue
             settings = shared | variant.settings
             if clash := settings.keys() & {"model", "dataset", "seed", "evaluate_test"}:

@@ -201,6 +201,13 @@ def test_a_bad_experiment_stops_before_any_cell(toy, arguments, message):
     assert not Path("out").exists()
 
 
+def test_a_row_may_have_other_settings_on_another_dataset():
+    models = [{"model": "ItemKNN", "datasets": name, "k": k} for name, k in (("a", 3), ("b", 4))]
+    experiment = Experiment.read({"models": models, "datasets": ["a", "b"], "seeds": 1})
+    found = [(str(cell), cell.config["k"]) for cell in experiment.cells(Path("out"), {})]
+    assert found == [("ItemKNN on a, seed 1", 3), ("ItemKNN on b, seed 1", 4)]
+
+
 @pytest.mark.parametrize(
     "path", sorted((PROPERTIES / "experiment").iterdir()), ids=lambda p: p.name
 )
