@@ -16,6 +16,11 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
     return np.arange(lengths.sum()) + np.repeat(starts - (ends - lengths), lengths)
 
 
+def in_pieces(numbers: Ints, size: int) -> list[Ints]:
+    """Cut `numbers` into pieces of `size`; the last may be shorter."""
+    return np.split(numbers, range(size, len(numbers), size))
+
+
 @dataclass(frozen=True)
 class Histories:
     """User `u` has `items[offsets[u] : offsets[u + 1]]`, oldest first."""

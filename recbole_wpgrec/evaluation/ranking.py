@@ -1,5 +1,7 @@
 """The one routine that turns scores into lists."""
 
+import math
+
 import numpy as np
 import pandas as pd
 import torch
@@ -29,6 +31,22 @@ def exclude(scores: Tensor, history: Pairs | None) -> Tensor:
     return scores
 
 
+def largest(scores: Tensor, k: int, ordered: bool = True) -> tuple[Tensor, Tensor]:
+    """`scores.topk(k)`, several times faster on long rows.
+
+    Maxima are much cheaper than selection, and the best k lie in the k blocks of largest maximum.
+    """
+    (rows, count), size = scores.shape, math.isqrt(scores.shape[1] // k)
+    if size < 3:
+        return scores.topk(k, sorted=ordered)
+    blocks, numbers = count // size, torch.arange(count, device=scores.device)
+    maxima = scores[:, : size * blocks].unflatten(1, (size, blocks)).amax(1)
+    members = maxima.topk(k, sorted=False).indices[:, None] + blocks * numbers[:size, None]
+    items = torch.cat([members.flatten(1), numbers[size * blocks :].expand(rows, -1)], dim=1)
+    values, places = scores.gather(1, items).topk(k, sorted=ordered)
+    return values, items.gather(1, places)
+
+
 def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """Return the scores and items of each row's `k` best; item 0 fills a list that runs out.
 
@@ -37,7 +55,7 @@ def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """
     if scores.shape[1] <= k:
         scores = torch.nn.functional.pad(scores, (0, k + 1 - scores.shape[1]), value=-torch.inf)
-    values, items = scores.topk(k + 1)
+    values, items = largest(scores, k + 1)
     if values.isnan().any():  # topk puts NaN first
         raise FloatingPointError("the model gave a NaN score; try a lower learning_rate")
 

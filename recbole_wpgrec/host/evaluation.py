@@ -16,7 +16,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from recbole_wpgrec import parallel
-from recbole_wpgrec.data.histories import Ints
+from recbole_wpgrec.data.histories import Ints, in_pieces
 from recbole_wpgrec.evaluation.ranking import exclude, top_k
 from recbole_wpgrec.host.loaders import RankingLoader
 from recbole_wpgrec.host.metrics import CATALOGUE
@@ -94,8 +94,9 @@ class Ranking:
 
 def rank(model: AbstractRecommender, loader: RankingLoader, show_progress: bool = False) -> Ranking:
     model.eval()
-    users, k = np.arange(len(loader.users)), max(loader.config["topk"])
-    batches = np.split(users, range(loader.step, len(users), loader.step))
+    k = max(loader.config["topk"])
+    users = np.argsort(loader.histories.lengths, kind="stable")  # a batch of few lengths is faster
+    batches = in_pieces(users, loader.step)
     own = tqdm(
         parallel.share(len(batches)), "Rank", leave=False, delay=1, disable=not show_progress
     )
@@ -103,4 +104,4 @@ def rank(model: AbstractRecommender, loader: RankingLoader, show_progress: bool 
         [x.cpu().numpy() for x in top_k(masked_scores(model, loader, batches[n]), k)] for n in own
     ]
     scores, items = map(np.concatenate, zip(*parallel.joined(lists), strict=True))
-    return Ranking(loader, items, scores)
+    return Ranking(loader, items[users.argsort()], scores[users.argsort()])

@@ -105,7 +105,7 @@ class WPGRecTrainer(Trainer):
         for fold in range(settings.folds):
             own_runs = runs[np.flatnonzero(folds[runs.users] == fold)]
             batches = list(own_runs.in_batches(self.config["train_batch_size"], rng))
-            users, size = np.flatnonzero(folds == fold), settings.graph_refresh_steps
+            users, size = np.flatnonzero(folds == fold), self.model.steps_a_graph
             visits += [(users, batches[n : n + size]) for n in range(0, len(batches), size)]
         return [visits[index] for index in rng.permutation(len(visits))]
 

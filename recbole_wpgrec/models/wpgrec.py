@@ -1,5 +1,6 @@
 """WPGRec as a RecBole model."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,8 @@ from recbole_wpgrec.nn.lags import LagGraphs
 from recbole_wpgrec.nn.network import WPGRecNetwork
 from recbole_wpgrec.nn.sampling import CatalogueSampler
 from recbole_wpgrec.nn.scoring import Scorer
+
+_LARGE_GRAPH = 2**20  # interactions
 
 
 class WPGRec(SequentialRecommender):
@@ -42,6 +45,9 @@ class WPGRec(SequentialRecommender):
         self.lags = None
         if limit := self.settings.lag_neighbours:
             self.lags = LagGraphs.of(self.histories, self.n_items, limit)
+        # A larger graph's tables last longer, so that their cost a step does not grow with it.
+        size = math.ceil(len(self.histories.items) / _LARGE_GRAPH)
+        self.steps_a_graph = size * self.settings.graph_refresh_steps
         self.unaveraged_weights: Tensor | None = None  # where the next epoch starts from
 
         self._scorer: Scorer | None = None
@@ -52,7 +58,7 @@ class WPGRec(SequentialRecommender):
     def calculate_loss(self, interaction: Interaction) -> Tensor:
         self._scorer = None
         fold_count = self.settings.folds
-        if self._losses % self.settings.graph_refresh_steps == 0:
+        if self._losses % self.steps_a_graph == 0:
             graph = TrainingGraph(self.network, self.histories)
             users = np.arange(len(self.histories))
             self._fold_tables = [graph.tables(users[n::fold_count]) for n in range(fold_count)]
@@ -72,9 +78,7 @@ class WPGRec(SequentialRecommender):
         return total / len(folds)
 
     def predict(self, interaction: Interaction) -> Tensor:
-        return self.full_sort_predict(interaction).gather(1, interaction[self.ITEM_ID][:, None])[
-            :, 0
-        ]
+        return self.scorer.pair_scores(self._histories(interaction), interaction[self.ITEM_ID])
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
         return self.scorer.scores(self._histories(interaction))

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from recbole_wpgrec.data.batches import Prefixes
 from recbole_wpgrec.data.histories import Histories
+from recbole_wpgrec.nn.arrays import beside
 from recbole_wpgrec.nn.gather import history_sums
 
 
@@ -69,7 +70,7 @@ def propagate(edges: Histories, summaries: Tensor, embeddings: Tensor, hops: int
     while len(tables) <= hops:
         tables.append(to_items @ (to_users @ tables[-2]))
     return GraphTables(
-        torch.from_numpy(item_scale).to(embeddings),
+        beside(embeddings, item_scale),
         [table.view(item_count, -1, width) for table in tables[1:]],
     )
 
@@ -90,7 +91,7 @@ class ChebyshevFilter(nn.Module):
         powers = np.zeros((terms, terms))  # T_k(−x) = Σ_m powers[k, m] xᵐ
         for k, row in enumerate(powers):
             row[: k + 1] = (-1) ** k * np.polynomial.chebyshev.cheb2poly([0] * k + [1])
-        product, *layers = torch.einsum("km,lkij->lmij", self.theta.new_tensor(powers), self.theta)
+        product, *layers = torch.einsum("km,lkij->lmij", beside(self.theta, powers), self.theta)
         for layer in layers:
             shifted = [
                 nn.functional.pad(product @ matrix, (0, 0, 0, 0, power, terms - 1 - power))

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from recbole_wpgrec.data.histories import Histories
+from recbole_wpgrec.evaluation.ranking import largest
+from recbole_wpgrec.nn.arrays import beside
 from recbole_wpgrec.nn.lags import GRAPHS, GROUPS, RECENT, LagGraphs
 
 CANDIDATES = 200
@@ -32,12 +34,12 @@ class Shortlist(NamedTuple):
         priority = scores.clone()
         priority[own.owners, own.items] = torch.inf if repeats else -torch.inf
         priority[:, 0] = -torch.inf
-        priority, items = priority.topk(min(CANDIDATES, scores.shape[1] - 1), sorted=False)
+        priority, items = largest(priority, min(CANDIDATES, scores.shape[1] - 1), ordered=False)
         scores = scores.gather(1, items).masked_fill_(priority == -torch.inf, _NO_CHANCE)
 
         likelihood = scores.float().log_softmax(1).clamp(min=-30)[..., None]
         counts = graphs.popularity
-        lengths = torch.from_numpy(np.log(histories.lengths) - 2).to(counts)
+        lengths = beside(counts, np.log(histories.lengths) - 2)
         latest = counts[histories.items[histories.offsets[1:] - 1], 0]
         of_row = torch.stack([likelihood.amax((1, 2)) / 3 + 1, lengths, latest], dim=1)
         features = [  # shifted to lie around zero

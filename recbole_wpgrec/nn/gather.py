@@ -9,6 +9,7 @@ from torch.nn.functional import embedding_bag
 
 from recbole_wpgrec.data.batches import Prefixes
 from recbole_wpgrec.data.histories import Histories, Ints, spans
+from recbole_wpgrec.nn.arrays import beside
 
 
 class _GatherGroups(torch.autograd.Function):
@@ -16,7 +17,7 @@ class _GatherGroups(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, table: Tensor, groups: list[Ints]) -> tuple[Tensor, ...]:
-        index = torch.from_numpy(np.concatenate(groups, axis=None)).to(table.device)
+        index = beside(table, np.concatenate(groups, axis=None))
         ctx.indices, ctx.shape = index.split([group.size for group in groups]), table.shape
         return tuple(
             table.index_select(0, index).view(*group.shape, -1)
@@ -47,11 +48,11 @@ def history_sums(
     so_far = Histories.from_lengths(spans(prefixes.earlier, counts), counts)
     new = prefixes.new_edges
     items, item_offsets, parts, part_offsets = (
-        torch.from_numpy(array).to(tables[0].device)
+        beside(tables[0], array)
         for array in (new.items, new.offsets[:-1], so_far.items, so_far.offsets[:-1])
     )
     scales = None if item_scale is None else item_scale[items]
-    row_scales = tables[0].new_tensor(prefixes.degrees[so_far.owners] ** -0.5)
+    row_scales = beside(tables[0], prefixes.degrees[so_far.owners] ** -0.5)
 
     def total(table: Tensor) -> Tensor:
         sums = embedding_bag(items, table, item_offsets, mode="sum", per_sample_weights=scales)

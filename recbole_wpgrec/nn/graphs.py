@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from recbole_wpgrec.data.batches import Prefixes, Runs
-from recbole_wpgrec.data.histories import Histories, Ints
+from recbole_wpgrec.data.histories import Histories, Ints, in_pieces
 from recbole_wpgrec.nn.chebyshev import GraphTables, propagate
 from recbole_wpgrec.nn.network import WPGRecNetwork
 
@@ -28,7 +28,7 @@ class TrainingGraph:
     def _summarise(self) -> Tensor:
         summaries = []
         with self.network.without_dropout():
-            for users in np.array_split(self.users, -(-len(self.users) // _USERS_AT_ONCE)):
+            for users in in_pieces(self.users, _USERS_AT_ONCE):
                 runs = Runs.whole(self.histories, users)
                 prefixes = Prefixes.of(self.histories, runs, self.network.window)
                 summaries.append(self.network.subbands(prefixes).summaries)

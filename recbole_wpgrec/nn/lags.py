@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from recbole_wpgrec.data.histories import Histories, Ints, spans
+from recbole_wpgrec.nn.arrays import beside
 
 LAGS = np.array([1, 2, 4, 16])  # the largest lag of each graph: 1, 2, 3–4 and 5–16
 AGES = np.array([1, 2, 4, 8])  # the same for the recency groups; a fifth holds the rest
@@ -17,7 +18,7 @@ RECENT = 50  # older items are not read
 GRAPHS = 2 * len(LAGS) + 1  # forwards and backwards, and from each item to itself
 GROUPS = len(AGES) + 1
 
-_ROWS_AT_ONCE = 2**17  # of the log, while the graphs are built
+_ROWS_AT_ONCE = 2**15  # of the log, while the graphs are built
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class LagGraphs:
         recent = histories.last(RECENT)
         ages = recent.offsets[recent.owners + 1] - np.arange(len(recent.items))
         columns = recent.items, recent.owners * item_count, np.searchsorted(AGES, ages)
-        items, row_starts, groups = torch.from_numpy(np.stack(columns)).to(device)
+        items, row_starts, groups = beside(candidates, np.stack(columns))
 
         starts, degrees = self.offsets[items], self.offsets[items + 1] - self.offsets[items]
         source = torch.repeat_interleave(degrees)  # for each edge, its place in `items`
@@ -86,7 +87,7 @@ class LagGraphs:
         weights = self.weights.index_select(0, edges[found]).float()
         sums.scatter_add_(0, cells[:, None].expand_as(weights), weights)
         sizes = np.diff(np.minimum(recent.lengths[:, None], [0, *AGES, RECENT])).clip(min=1)
-        scales = torch.from_numpy(sizes**-0.5).to(sums)[:, None, :, None]
+        scales = beside(sums, sizes**-0.5)[:, None, :, None]
         return sums.view(rows, count, GROUPS, GRAPHS).mul_(scales).flatten(2)
 
 

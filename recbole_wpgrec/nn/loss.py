@@ -1,14 +1,18 @@
 """Stage 7: cross-entropy over the whole catalogue, a few rows at a time."""
 
+import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from recbole_wpgrec.data.histories import Histories
+from recbole_wpgrec.nn.arrays import beside
 
 _CHUNK_SCORES = {"cpu": 2**20, "cuda": 2**26}  # on a CPU, few enough to stay in the cache
-_CHUNK_MIN_ROWS = 128
+_CHUNK_MIN_ROWS = 96
+_LOG2_E = math.log2(math.e)
 
 
 def softmax_dtype(precision: str, like: Tensor) -> torch.dtype:
@@ -24,7 +28,11 @@ def softmax_dtype(precision: str, like: Tensor) -> torch.dtype:
 
 
 class _ChunkedCrossEntropy(torch.autograd.Function):
-    """Computes the gradient along with the loss, so no rows × items matrix outlives its chunk."""
+    """Computes the gradient along with the loss, so no rows × items matrix outlives its chunk.
+
+    A chunk is (items, rows) and its scores, like `offsets`, are in bits: on a CPU, that product and
+    2ˣ are each up to twice as fast as the transposed product and eˣ.
+    """
 
     @staticmethod
     def forward(
@@ -37,31 +45,33 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
         hidden: Histories | None,
     ) -> Tensor:
         user_gradient, item_gradient = torch.empty_like(users), torch.zeros_like(items)
-        likelihoods = users.new_empty(len(users), 1)
-        queries, keys = users.to(dtype), items.to(dtype)
-        transposed = keys.T.contiguous()
+        losses = users.new_empty(len(users))
+        queries, keys = (_LOG2_E * users).to(dtype), items.to(dtype)
         step = max(_CHUNK_SCORES.get(users.device.type, 2**20) // len(items), _CHUNK_MIN_ROWS)
-        buffer = queries.new_empty(min(step, len(users)), len(items))
+        buffer = queries.new_empty(min(step, len(users)) * len(items))
         for start in range(0, len(users), step):
             rows = slice(start, start + step)
-            chunk, target = queries[rows], targets[rows, None]
-            error = torch.mm(chunk, transposed, out=buffer[: len(chunk)])
+            chunk, target = queries[rows], targets[None, rows]
+            scores = buffer[: len(chunk) * len(items)].view(len(items), -1)
+            torch.mm(keys, chunk.T, out=scores)
             if offsets is not None:
-                error += offsets
+                scores += offsets[:, None]
             if hidden is not None:
                 pairs = slice(hidden.offsets[start], hidden.offsets[start + len(chunk)])
-                cells = (hidden.owners[pairs] - start) * len(items) + hidden.items[pairs]
-                error.view(-1).index_fill_(0, torch.from_numpy(cells).to(users.device), -torch.inf)
-            torch.softmax(error, 1, out=error)
-            likelihoods[rows] = likelihood = error.gather(1, target)
-            error.scatter_(1, target, likelihood - 1)
-            user_gradient[rows] = error @ keys
+                cells = hidden.items[pairs] * len(chunk) + hidden.owners[pairs] - start
+                scores.view(-1).index_fill_(0, beside(users, cells), -torch.inf)
+            own_scores = scores.sub_(scores.amax(0)).gather(0, target)[0]
+            totals = scores.exp2_().sum(0)
+            losses[rows] = totals.to(users.dtype).log2() - own_scores
+            errors = scores.scatter_add_(0, target, -totals[None])  # each times its row's total
+            user_gradient[rows] = (keys.T @ errors / totals).T
+            scaled = (users[rows] / totals[:, None]).to(dtype)
             if dtype == items.dtype:
-                item_gradient.addmm_(error.T, chunk)
+                item_gradient.addmm_(errors, scaled)
             else:
-                item_gradient += error.T @ chunk
+                item_gradient += errors @ scaled
         ctx.save_for_backward(user_gradient, item_gradient)
-        return -likelihoods.clamp(min=torch.finfo(users.dtype).tiny).log().mean()
+        return losses.mean() / _LOG2_E
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
@@ -76,7 +86,7 @@ def cross_entropy(
     targets: Tensor,
     dtype: torch.dtype,
     *,
-    chances: Tensor | None = None,
+    chances: np.ndarray | None = None,
     hidden: Histories | None = None,
     smoothing: float = 0,
 ) -> Tensor:
@@ -85,8 +95,8 @@ def cross_entropy(
     If `items` are a sample, each was drawn with its probability in `chances`. A row's `hidden`
     items stay out of its softmax. `smoothing` moves that share of each target to the mean item.
     """
-    weights = items.new_ones(len(items)) if chances is None else 1 / chances.to(items)
-    offsets = None if chances is None else weights.log()
+    weights = items.new_ones(len(items)) if chances is None else beside(items, 1 / chances)
+    offsets = None if chances is None else weights.log2()
     loss = _ChunkedCrossEntropy.apply(users, items, targets, dtype, offsets, hidden)
     if not smoothing:
         return loss

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from recbole_wpgrec.config import WPGRecSettings
 from recbole_wpgrec.data.batches import Prefixes
 from recbole_wpgrec.data.histories import Ints
+from recbole_wpgrec.nn.arrays import beside
 from recbole_wpgrec.nn.chebyshev import ChebyshevFilter, GraphTables, neighbour_sums
 from recbole_wpgrec.nn.correction import LagCorrection
 from recbole_wpgrec.nn.dropout import Dropout
@@ -86,13 +87,12 @@ class WPGRecNetwork(nn.Module):
 
     def subbands(self, prefixes: Prefixes) -> Subbands:
         """Stages 1, 2, 3 and 5. Rows of one length go together, so no padding exists."""
-        device = self.embeddings.device
-        tokens = self.embeddings.index_select(0, torch.from_numpy(prefixes.tokens).to(device))
+        tokens = self.embeddings.index_select(0, beside(self.embeddings, prefixes.tokens))
         tokens = self.dropout(tokens)
         if self.boundary is not None:
             tokens = torch.cat([self.boundary, tokens])
 
-        limit = _GROUP_POSITIONS.get(device.type, 2**13)
+        limit = _GROUP_POSITIONS.get(tokens.device.type, 2**13)
         groups, places = prefixes.by_length(self.tau, limit)
         operators = [self._operator(group.shape[1]) for group in groups]
         attention = self._attend(tokens, groups, operators)
@@ -103,12 +103,12 @@ class WPGRecNetwork(nn.Module):
             if self.gate:
                 spectra.append(power_spectra(operators[n], signal, bins))
 
-        restore = torch.from_numpy(places).to(device)
+        restore = beside(tokens, places)
         pooled = torch.cat(summaries).index_select(0, restore)
         if not self.gate:
             return Subbands(pooled, pooled.new_zeros(pooled.shape[:2]).log_softmax(1), attention)
         power = torch.cat(spectra).index_select(0, restore)
-        lengths = torch.from_numpy(prefixes.lengths + 2 * self.tau).to(device)
+        lengths = beside(tokens, prefixes.lengths + 2 * self.tau)
         log_gate = self.gate(band_statistics(power, lengths, tokens.shape[1]))
         return Subbands(pooled, log_gate, attention)
 
@@ -186,12 +186,12 @@ class WPGRecNetwork(nn.Module):
         columns = np.arange(len(items)) - 1  # of each item in the softmax; item 0 is padding
         if sample:
             columns[:], columns[sample.items] = -1, np.arange(len(sample.items))
-            items = items.index_select(0, torch.from_numpy(sample.items).to(items.device))
+            items = items.index_select(0, beside(items, sample.items))
         masks = settings.mask_history and settings.exclude_history
         loss = cross_entropy(
             users,
             items if sample else items[1:],
-            torch.from_numpy(columns[targets]).to(items.device),
+            beside(items, columns[targets]),
             softmax_dtype(settings.softmax_precision, users),
             chances=sample.chances if sample else None,
             hidden=prefixes.seen(columns, columns[targets]) if masks else None,

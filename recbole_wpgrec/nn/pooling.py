@@ -35,10 +35,11 @@ class AdditiveAttention(nn.Module):
 
     def forward(self, tokens: Tensor, groups: list[Ints], operators: list[Tensor]) -> list[Tensor]:
         bands, _, width = self.context.shape
-        keys, logits = _band_keys(2 * self.project(tokens), groups, operators), []
+        keys = _band_keys(2 * self.project(tokens), groups, operators)
+        context, logits = 2 * self.context, []
         for group, key in zip(groups, keys, strict=True):
             hidden = key.sigmoid_().view(bands, -1, width)
-            logits.append(torch.bmm(2 * self.context, hidden.mT).view(bands, *group.T.shape))
+            logits.append(torch.bmm(context, hidden.mT).view(bands, *group.T.shape))
         return logits
 
 

@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from recbole_wpgrec.data.histories import Histories, Ints
 
 
 class Sample(NamedTuple):
     items: Ints  # ascending
-    chances: Tensor  # π, the probability with which each came to be drawn
+    chances: np.ndarray  # π, the probability with which each came to be drawn
 
 
 class CatalogueSampler:
@@ -34,4 +33,4 @@ class CatalogueSampler:
         drawn[targets], drawn[0] = True, False
         items = np.flatnonzero(drawn)
         missed = (1 - self.share) * (1 - self.frequencies[items]) ** len(targets)
-        return Sample(items, torch.from_numpy(1 - missed))
+        return Sample(items, 1 - missed)

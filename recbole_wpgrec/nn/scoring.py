@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from recbole_wpgrec.data.batches import Prefixes, Runs
-from recbole_wpgrec.data.histories import Histories
+from recbole_wpgrec.data.histories import Histories, in_pieces
+from recbole_wpgrec.evaluation.ranking import rows_at_once
 from recbole_wpgrec.nn.chebyshev import GraphTables
 from recbole_wpgrec.nn.correction import Shortlist
 from recbole_wpgrec.nn.lags import LagGraphs
@@ -43,6 +44,16 @@ class Scorer:
             for rows, shortlist in self.shortlists(histories, scores):
                 scores[rows].scatter_add_(1, shortlist.items, correction(shortlist).to(scores))
         return scores
+
+    @torch.no_grad()
+    def pair_scores(self, histories: Histories, items: Tensor) -> Tensor:
+        """Each history's score for the item beside it."""
+        if not self.network.correction:
+            return torch.linalg.vecdot(self.users(histories), self.items[items])
+        scores = []  # a correction depends on the item's rivals
+        for rows in in_pieces(np.arange(len(histories)), rows_at_once(len(self.items))):
+            scores.append(self.scores(histories.take(rows)).gather(1, items[rows, None])[:, 0])
+        return torch.cat(scores)
 
     def shortlists(self, histories: Histories, scores: Tensor) -> Iterator[tuple[slice, Shortlist]]:
         """The candidates by the network's own `scores`, a few rows at a time."""

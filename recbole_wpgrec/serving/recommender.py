@@ -13,7 +13,7 @@ from torch import Tensor
 
 from recbole_wpgrec import parallel
 from recbole_wpgrec.data.cells import Source
-from recbole_wpgrec.data.histories import Histories, Ints
+from recbole_wpgrec.data.histories import Histories, Ints, in_pieces
 from recbole_wpgrec.data.logs import ReadOptions, read_histories, read_items
 from recbole_wpgrec.data.values import listed_ids
 from recbole_wpgrec.errors import InputError
@@ -117,9 +117,7 @@ class Recommender:
         barred = None if items is None else self._barred(items, options)
         names = None if titles is None else self.titles(titles, options)
 
-        step = rows_at_once(len(self.item_ids))
-        for start in range(0, len(chosen), step):
-            rows = np.arange(start, min(start + step, len(chosen)))
+        for rows in in_pieces(np.arange(len(chosen)), rows_at_once(len(self.item_ids))):
             batch = chosen.take(rows)
             scores = exclude(self._scores(batch), pairs(batch) if exclude_history else None)
             if barred is not None:

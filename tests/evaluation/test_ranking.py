@@ -5,7 +5,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recbole_wpgrec.evaluation.ranking import exclude, top_k
+from recbole_wpgrec.evaluation.ranking import exclude, largest, top_k
 
 scores = st.lists(st.sampled_from([-math.inf, -1.0, 0.0, 0.5, 2.0]), min_size=9, max_size=9)
 
@@ -23,12 +23,28 @@ def test_top_k_equals_a_stable_sort(rows, k):
         assert found_values == [row[item] for item in found]
 
 
+@pytest.mark.parametrize("count", [44, 45, 997, 5000])
+def test_largest_equals_torchs_topk(count):
+    torch.manual_seed(0)
+    scores = torch.randn(6, count)
+    scores[0, -5:] += 9  # beyond the last whole block
+    scores[1] = scores[1].round()
+    scores[2, 3:] = -math.inf
+    values, items = largest(scores, 5)
+    assert values.equal(scores.topk(5).values)
+    assert values.equal(scores.gather(1, items))
+    assert all(len(set(row)) == 5 for row in items.tolist())
+
+
 def test_padding_and_history_are_never_listed():
     history = torch.tensor([0, 1]), torch.tensor([1, 3])
     masked = exclude(torch.tensor([[9.0, 8, 7, 6], [9, 6, 7, 8]]), history)
     assert top_k(masked, 3)[1].tolist() == [[2, 3, 0], [2, 1, 0]]
 
 
-def test_a_nan_score_is_an_error():
+@pytest.mark.parametrize("count", [5, 500])
+def test_a_nan_score_is_an_error(count):
+    scores = torch.arange(float(count))[None]
+    scores[0, 2] = math.nan
     with pytest.raises(FloatingPointError, match="NaN"):
-        top_k(torch.tensor([[0.0, 5, 4, 3, math.nan]]), 1)
+        top_k(scores, 1)

@@ -6,8 +6,9 @@ from support import histories_of, wpgrec_settings
 from torch.testing import assert_close
 
 from recbole_wpgrec.data.batches import Prefixes, Runs
-from recbole_wpgrec.nn.chebyshev import propagate
+from recbole_wpgrec.nn.chebyshev import GraphTables, propagate
 from recbole_wpgrec.nn.graphs import TrainingGraph
+from recbole_wpgrec.nn.lags import LagGraphs
 from recbole_wpgrec.nn.network import WPGRecNetwork
 from recbole_wpgrec.nn.scoring import Scorer
 
@@ -118,6 +119,23 @@ def test_scores_do_not_depend_on_batch_mates():
     alone = torch.cat([scorer.scores(histories_of(history)) for history in histories])
     assert_close(scorer.scores(histories_of(*histories)), alone)
     assert_close(scorer.scores(histories_of(*histories[::-1])), alone.flip(0))
+
+
+@pytest.mark.parametrize("changes", [{}, EXTENSIONS], ids=["paper", "extended"])
+def test_a_step_reads_nothing_back_from_its_device(changes):
+    """The meta device has no values, so whatever would make a GPU wait for the host fails."""
+    network = random_network(dropout_prob=0.5, **changes)
+    tables = TrainingGraph(network, USERS).tables().tensors()
+    tables = GraphTables.from_tensors({name: table.to("meta") for name, table in tables.items()})
+    fast_loss(network.to("meta"), tables).backward()
+    assert all(parameter.grad.is_meta for parameter in network.parameters())
+
+
+def test_pairs_get_their_scores_in_the_catalogue(monkeypatch):
+    monkeypatch.setattr("recbole_wpgrec.nn.scoring.rows_at_once", lambda _: 3)
+    network, items = random_network(use_graph=False, lag_neighbours=8), torch.arange(1, 8)
+    scorer = Scorer(network, None, LagGraphs.of(USERS, ITEMS, 8))
+    assert_close(scorer.pair_scores(USERS, items), scorer.scores(USERS)[range(7), items])
 
 
 def test_training_works_after_scoring_in_inference_mode():
