@@ -84,4 +84,5 @@ class Histories:
     def holds(self, users: Ints, items: Ints) -> NDArray[np.bool_]:
         """Whether each of `items` is in the history of the user beside it; the two broadcast."""
         stride = max(self.items.max(initial=0), items.max(initial=0)) + 1
-        return np.isin(users * stride + items, self.owners * stride + self.items)
+        held, asked = np.sort(self.owners * stride + self.items), users * stride + items
+        return np.searchsorted(held, asked, "right") > np.searchsorted(held, asked)

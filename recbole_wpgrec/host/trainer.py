@@ -1,8 +1,10 @@
 """WPGRec's fast training epoch."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,7 @@ from recbole_wpgrec.nn.withholding import Withheld
 _WITHHELD_SHARE = 0.5  # of the epochs
 _REFIT_EPOCHS = 16
 _WARM_UP_SHARE, _LAST_RATE = 0.03, 0.05
+_SHARED_PACE = 0.1  # for Θ and W_f, a step in which moves every user and every item
 
 
 class WPGRecTrainer(Trainer):
@@ -34,16 +37,29 @@ class WPGRecTrainer(Trainer):
     model: WPGRec
 
     def _build_optimizer(self, **kwargs: Any) -> torch.optim.Optimizer:
-        embeddings, decay = self.model.network.embeddings, self.model.settings.embedding_decay
-        groups: list[dict[str, Any]] = [
-            {"params": [embeddings]} | ({} if decay is None else {"weight_decay": decay}),
-            {"params": [weight for weight in self._weights() if weight is not embeddings]},
+        groups = [
+            {"params": list(weights), "lr": self.learning_rate * options["pace"]} | options
+            for options, weights in groupby(self._weights(), self._options)
         ]
         if self.learner.lower() != "adamw" or kwargs:
-            return super()._build_optimizer(**{"params": groups} | kwargs)
-        return torch.optim.AdamW(
-            groups, self.learning_rate, weight_decay=self.weight_decay, fused=True
+            optimizer = super()._build_optimizer(**{"params": groups} | kwargs)
+        else:
+            optimizer = torch.optim.AdamW(groups, weight_decay=self.weight_decay, fused=True)
+        # The groups follow from the configuration; a checkpoint adds only each weight's state.
+        optimizer.register_load_state_dict_pre_hook(
+            lambda own, saved: own.state_dict() | {"state": saved["state"]}
         )
+        return optimizer
+
+    def _options(self, weight: Tensor) -> dict[str, float]:
+        """`pace` is the weight's share of the learning rate."""
+        network, decay = self.model.network, self.model.settings.embedding_decay
+        if weight is network.embeddings and decay is not None:
+            return {"pace": 1, "weight_decay": decay}
+        is_shared = weight is network.fusion or (
+            network.chebyshev and weight is network.chebyshev.theta
+        )
+        return {"pace": _SHARED_PACE if is_shared else 1}
 
     def _weights(self) -> list[Tensor]:
         return [weight for weight in self.model.parameters() if weight.requires_grad]
@@ -83,9 +99,8 @@ class WPGRecTrainer(Trainer):
                 desc=f"Epoch {epoch + 1}", total=steps, leave=False, disable=not show_progress
             ) as bar,
         ):
-            graph = TrainingGraph(network, histories)
             for fold, batches in visits:
-                tables = graph.tables(held_out=fold)
+                tables = TrainingGraph(network, histories).tables(held_out=fold)
                 for runs in batches:
                     self._schedule(float(next(progress)))
                     total += self._step(histories, runs, tables)
@@ -106,6 +121,8 @@ class WPGRecTrainer(Trainer):
             own_runs = runs[np.flatnonzero(folds[runs.users] == fold)]
             batches = list(own_runs.in_batches(self.config["train_batch_size"], rng))
             users, size = np.flatnonzero(folds == fold), self.model.steps_a_graph
+            if settings.use_graph and len(batches) > size:  # no tables for a short remainder
+                size = math.ceil(len(batches) / round(len(batches) / size))
             visits += [(users, batches[n : n + size]) for n in range(0, len(batches), size)]
         return [visits[index] for index in rng.permutation(len(visits))]
 
@@ -113,8 +130,9 @@ class WPGRecTrainer(Trainer):
         """Warm up, hold, and fall linearly over the last `decay_share` of the epochs."""
         if share := self.model.settings.decay_share:
             falling = _LAST_RATE + (1 - _LAST_RATE) * (1 - progress) / share
+            rate = self.learning_rate * min(progress / _WARM_UP_SHARE, 1, falling)
             for group in self.optimizer.param_groups:
-                group["lr"] = self.learning_rate * min(progress / _WARM_UP_SHARE, 1, falling)
+                group["lr"] = rate * group["pace"]
 
     def _step(self, histories: Histories, batch: Runs, tables: GraphTables | None) -> Tensor:
         """Each process takes a share of the batch, and their gradients add up to the batch's."""

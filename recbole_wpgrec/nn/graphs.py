@@ -31,7 +31,7 @@ class TrainingGraph:
             for users in in_pieces(self.users, _USERS_AT_ONCE):
                 runs = Runs.whole(self.histories, users)
                 prefixes = Prefixes.of(self.histories, runs, self.network.window)
-                summaries.append(self.network.subbands(prefixes).summaries)
+                summaries.append(self.network.subbands(prefixes, gated=False).summaries)
         return torch.cat(summaries)
 
     @torch.no_grad()

@@ -11,7 +11,7 @@ from recbole_wpgrec.data.histories import Histories
 from recbole_wpgrec.nn.arrays import beside
 
 _CHUNK_SCORES = {"cpu": 2**20, "cuda": 2**26}  # on a CPU, few enough to stay in the cache
-_CHUNK_MIN_ROWS = 96
+_ROW_BLOCK = 96  # matrix products are fastest on round numbers of rows
 _LOG2_E = math.log2(math.e)
 
 
@@ -47,7 +47,8 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
         user_gradient, item_gradient = torch.empty_like(users), torch.zeros_like(items)
         losses = users.new_empty(len(users))
         queries, keys = (_LOG2_E * users).to(dtype), items.to(dtype)
-        step = max(_CHUNK_SCORES.get(users.device.type, 2**20) // len(items), _CHUNK_MIN_ROWS)
+        fitting = _CHUNK_SCORES.get(users.device.type, 2**20) // len(items)
+        step = max(fitting // _ROW_BLOCK, 1) * _ROW_BLOCK
         buffer = queries.new_empty(min(step, len(users)) * len(items))
         for start in range(0, len(users), step):
             rows = slice(start, start + step)

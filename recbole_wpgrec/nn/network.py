@@ -85,7 +85,7 @@ class WPGRecNetwork(nn.Module):
         finally:
             self.train(was_training)
 
-    def subbands(self, prefixes: Prefixes) -> Subbands:
+    def subbands(self, prefixes: Prefixes, gated: bool = True) -> Subbands:
         """Stages 1, 2, 3 and 5. Rows of one length go together, so no padding exists."""
         tokens = self.embeddings.index_select(0, beside(self.embeddings, prefixes.tokens))
         tokens = self.dropout(tokens)
@@ -96,20 +96,20 @@ class WPGRecNetwork(nn.Module):
         groups, places = prefixes.by_length(self.tau, limit)
         operators = [self._operator(group.shape[1]) for group in groups]
         attention = self._attend(tokens, groups, operators)
-        summaries, spectra = [], []
+        gate, summaries, spectra = self.gate if gated else None, [], []
         bins = (self.window + 2 * self.tau) // 2 + 1
         for n, signal in enumerate(gather_groups(tokens, groups)):
             summaries.append(pool(operators[n], attention[n], signal))
-            if self.gate:
+            if gate:
                 spectra.append(power_spectra(operators[n], signal, bins))
 
         restore = beside(tokens, places)
         pooled = torch.cat(summaries).index_select(0, restore)
-        if not self.gate:
+        if not gate:
             return Subbands(pooled, pooled.new_zeros(pooled.shape[:2]).log_softmax(1), attention)
         power = torch.cat(spectra).index_select(0, restore)
         lengths = beside(tokens, prefixes.lengths + 2 * self.tau)
-        log_gate = self.gate(band_statistics(power, lengths, tokens.shape[1]))
+        log_gate = gate(band_statistics(power, lengths, tokens.shape[1]))
         return Subbands(pooled, log_gate, attention)
 
     def _attend(self, tokens: Tensor, groups: list[Ints], operators: list[Tensor]) -> list[Tensor]:

@@ -15,6 +15,7 @@ from recbole_wpgrec.nn.lags import LagGraphs
 from recbole_wpgrec.nn.network import WPGRecNetwork
 
 _SHORTLISTS_AT_ONCE = {"cpu": 128, "cuda": 4096}
+_TILE = 2**18  # scores; on a CPU, a product whose result stays in the cache is much faster
 
 
 class Scorer:
@@ -37,9 +38,18 @@ class Scorer:
             return self.network.users(prefixes, subbands, self.graph, self.weights)
 
     @torch.no_grad()
+    def products(self, histories: Histories) -> Tensor:
+        """The network's own scores, (histories, items)."""
+        users = self.users(histories)
+        scores, step = users.new_empty(len(users), len(self.items)), -(-_TILE // len(users))
+        for tile, items in zip(scores.split(step, 1), self.items.split(step), strict=True):
+            torch.mm(users, items.T, out=tile)
+        return scores
+
+    @torch.no_grad()
     def scores(self, histories: Histories) -> Tensor:
-        """Return (histories, items)."""
-        scores = self.users(histories) @ self.items.T
+        """The products, with the correction if there is one."""
+        scores = self.products(histories)
         if correction := self.network.correction:
             for rows, shortlist in self.shortlists(histories, scores):
                 scores[rows].scatter_add_(1, shortlist.items, correction(shortlist).to(scores))

@@ -43,7 +43,7 @@ class Withheld:
             users = histories.owners[positions]
             known = histories.take(users).first(positions - histories.offsets[users])
             following = torch.from_numpy(histories.items[positions, None]).to(device)
-            for rows, shortlist in scorer.shortlists(known, scorer.users(known) @ scorer.items.T):
+            for rows, shortlist in scorer.shortlists(known, scorer.products(known)):
                 found, places = shortlist.find(following[rows])
                 examples.append(found)
                 targets.append(places)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import QUICK, read_lists, sequences, write_dataset
+from support import QUICK, assemble, read_lists, sequences, write_dataset
 
 from recbole_wpgrec import InputError, Recommender, SavedModel, run
 from recbole_wpgrec.experiments.progress import Progress
@@ -119,3 +119,24 @@ def test_a_damaged_or_newer_model_is_refused(toy):
     path.write_bytes(content.replace(b'"format_version":"1"', b'"format_version":"9"'))
     with pytest.raises(InputError, match="has format 9"):
         SavedModel.load("run")
+
+
+def test_an_optimisers_state_resumes_however_its_weights_were_grouped(toy):
+    trainer, train_data, *_ = assemble(embedding_decay=0.5)
+    trainer._train_epoch(train_data, 0)
+    saved = trainer.optimizer.state_dict()
+    saved["param_groups"] = [{"params": [0]}, {"params": [*saved["state"]][1:]}]
+
+    resumed = assemble(embedding_decay=0.5)[0]
+    resumed.optimizer.load_state_dict(saved)
+    found = {
+        name: (group["lr"], group["weight_decay"], resumed.optimizer.state[weight]["exp_avg"])
+        for name, weight in resumed.model.network.named_parameters()
+        for group in resumed.optimizer.param_groups
+        if any(weight is member for member in group["params"])
+    }
+    assert found["embeddings"][:2] == (0.005, 0.5)
+    assert found["boundary"][:2] == (0.005, 1e-4)
+    assert found["fusion"][:2] == found["chebyshev.theta"][:2] == (0.0005, 1e-4)
+    for name, weight in trainer.model.network.named_parameters():
+        assert found[name][2].equal(trainer.optimizer.state[weight]["exp_avg"])
