@@ -18,7 +18,7 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
 
 def in_pieces(numbers: Ints, size: int) -> list[Ints]:
     """Cut `numbers` into pieces of `size`; the last may be shorter."""
-    return np.split(numbers, range(size, len(numbers), size))
+    return [numbers[start : start + size] for start in range(0, len(numbers), size)]
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_wpgrec.data.batches import Prefixes, Runs
-from recbole_wpgrec.data.histories import Histories, Ints, in_pieces
+from recbole_wpgrec.data.histories import Histories, Ints
 from recbole_wpgrec.nn.chebyshev import GraphTables, propagate
 from recbole_wpgrec.nn.network import WPGRecNetwork
-
-_USERS_AT_ONCE = 8192
 
 
 class TrainingGraph:
@@ -26,13 +23,10 @@ class TrainingGraph:
 
     @torch.no_grad()
     def _summarise(self) -> Tensor:
-        summaries = []
-        with self.network.without_dropout():
-            for users in in_pieces(self.users, _USERS_AT_ONCE):
-                runs = Runs.whole(self.histories, users)
-                prefixes = Prefixes.of(self.histories, runs, self.network.window)
-                summaries.append(self.network.subbands(prefixes, gated=False).summaries)
-        return torch.cat(summaries)
+        network = self.network
+        with network.without_dropout():
+            pieces = network.whole_prefixes(self.histories, self.users)
+            return torch.cat([network.subbands(piece, gated=False).summaries for piece in pieces])
 
     @torch.no_grad()
     def tables(self, held_out: Ints | None = None) -> GraphTables | None:

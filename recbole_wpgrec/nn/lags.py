@@ -73,18 +73,20 @@ class LagGraphs:
         recent = histories.last(RECENT)
         ages = recent.offsets[recent.owners + 1] - np.arange(len(recent.items))
         columns = recent.items, recent.owners * item_count, np.searchsorted(AGES, ages)
-        items, row_starts, groups = beside(candidates, np.stack(columns))
+        items, row_starts, groups = beside(candidates, np.stack(columns).astype(np.int32))
 
-        starts, degrees = self.offsets[items], self.offsets[items + 1] - self.offsets[items]
+        starts, ends = self.offsets[items].int(), self.offsets[items + 1].int()
+        degrees = ends - starts
         source = torch.repeat_interleave(degrees)  # for each edge, its place in `items`
-        edges = (starts + degrees - degrees.cumsum(0)).index_select(0, source)
-        edges += torch.arange(len(edges), device=device)
+        edges = (ends - degrees.cumsum(0).int()).index_select(0, source)
+        edges += torch.arange(len(edges), dtype=torch.int32, device=device)
         places = row_starts.index_select(0, source).add_(self.neighbours.index_select(0, edges))
         slot = slots.view(-1).index_select(0, places)
         found = (slot >= 0).nonzero()[:, 0]
-        cells = slot[found] * GROUPS + groups[source[found]]
+        slot, source, edges = (x.index_select(0, found) for x in (slot, source, edges))
+        cells = slot.long() * GROUPS + groups.index_select(0, source)
         sums = torch.zeros(rows * count * GROUPS, GRAPHS, device=device)
-        weights = self.weights.index_select(0, edges[found]).float()
+        weights = self.weights.index_select(0, edges).float()
         sums.scatter_add_(0, cells[:, None].expand_as(weights), weights)
         sizes = np.diff(np.minimum(recent.lengths[:, None], [0, *AGES, RECENT])).clip(min=1)
         scales = beside(sums, sizes**-0.5)[:, None, :, None]

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from recbole_wpgrec.config import WPGRecSettings
-from recbole_wpgrec.data.batches import Prefixes
-from recbole_wpgrec.data.histories import Ints
+from recbole_wpgrec.data.batches import Prefixes, Runs
+from recbole_wpgrec.data.histories import Histories, Ints
 from recbole_wpgrec.nn.arrays import beside
 from recbole_wpgrec.nn.chebyshev import ChebyshevFilter, GraphTables, neighbour_sums
 from recbole_wpgrec.nn.correction import LagCorrection
@@ -24,6 +24,7 @@ from recbole_wpgrec.nn.sampling import Sample
 from recbole_wpgrec.nn.wavelet import subband_operator
 
 _GROUP_POSITIONS = {"cpu": 2**13, "cuda": 2**20}  # on a CPU, few enough to stay in the cache
+_FLOATS_AT_ONCE = 2**22
 
 
 class Subbands(NamedTuple):
@@ -84,6 +85,13 @@ class WPGRecNetwork(nn.Module):
             yield
         finally:
             self.train(was_training)
+
+    def whole_prefixes(self, histories: Histories, users: Ints) -> Iterator[Prefixes]:
+        """The whole histories of `users`, a few at a time, so that their windows stay small."""
+        steps = np.minimum(histories.lengths[users], self.window) + 2 * self.tau
+        pieces = np.cumsum(steps) * self.settings.embedding_size // _FLOATS_AT_ONCE
+        for some in np.split(users, np.flatnonzero(np.diff(pieces)) + 1):
+            yield Prefixes.of(histories, Runs.whole(histories, some), self.window)
 
     def subbands(self, prefixes: Prefixes, gated: bool = True) -> Subbands:
         """Stages 1, 2, 3 and 5. Rows of one length go together, so no padding exists."""

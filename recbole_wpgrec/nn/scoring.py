@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_wpgrec.data.batches import Prefixes, Runs
 from recbole_wpgrec.data.histories import Histories, in_pieces
 from recbole_wpgrec.evaluation.ranking import rows_at_once
 from recbole_wpgrec.nn.chebyshev import GraphTables
@@ -31,11 +30,12 @@ class Scorer:
 
     @torch.no_grad()
     def users(self, histories: Histories) -> Tensor:
-        runs = Runs.whole(histories, np.arange(len(histories)))
-        prefixes = Prefixes.of(histories, runs, self.network.window)
-        with self.network.without_dropout():
-            subbands = self.network.subbands(prefixes)
-            return self.network.users(prefixes, subbands, self.graph, self.weights)
+        network, vectors = self.network, []
+        with network.without_dropout():
+            for prefixes in network.whole_prefixes(histories, np.arange(len(histories))):
+                subbands = network.subbands(prefixes)
+                vectors.append(network.users(prefixes, subbands, self.graph, self.weights))
+        return torch.cat(vectors)
 
     @torch.no_grad()
     def products(self, histories: Histories) -> Tensor:

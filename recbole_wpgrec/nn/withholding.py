@@ -1,10 +1,14 @@
 """The newest training items, kept from network and graphs until the correction is fitted."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
+from torch import Tensor
 
-from recbole_wpgrec.data.histories import Histories, spans
+from recbole_wpgrec.data.histories import Histories, in_pieces, spans
 from recbole_wpgrec.evaluation.ranking import rows_at_once
+from recbole_wpgrec.nn.arrays import beside
 from recbole_wpgrec.nn.correction import Shortlist
 from recbole_wpgrec.nn.graphs import TrainingGraph
 from recbole_wpgrec.nn.lags import LagGraphs
@@ -32,24 +36,28 @@ class Withheld:
     @torch.no_grad()
     def fit_correction(self, draft: bool = False) -> None:
         """Fit on the withheld targets, which the network must not have trained on yet."""
-        network, histories, device = self.network, self.histories, self.network.embeddings.device
-        scorer = Scorer(
-            network, TrainingGraph(network, self.earlier).tables(), self.lags.to(device)
-        )
-        step = min(rows_at_once(len(network.embeddings)), _DRAFT_EXAMPLES)
-        examples, targets = [], []
-        for start in range(0, len(self.positions), step):
-            positions = self.positions[start : start + step]
+        wanted, count = _DRAFT_EXAMPLES if draft else _EXAMPLES, 0
+        store: list[Tensor] = []  # filled in place, as joining pieces would double the memory
+        for shortlist, places in self._examples():
+            parts = [part[: wanted - count] for part in (*shortlist, places)]
+            store = store or [part.new_empty(wanted, *part.shape[1:]) for part in parts]
+            for whole, part in zip(store, parts, strict=True):
+                whole[count : count + len(part)] = part
+            if (count := count + len(parts[0])) == wanted:
+                break
+        if self.network.correction and count:
+            *examples, targets = (whole[:count] for whole in store)
+            self.network.correction.fit(Shortlist(*examples), targets)
+
+    def _examples(self) -> Iterator[tuple[Shortlist, Tensor]]:
+        """The shortlists that hold their withheld target, and its places in them."""
+        network, histories = self.network, self.histories
+        graph = TrainingGraph(network, self.earlier).tables()
+        scorer = Scorer(network, graph, self.lags.to(network.embeddings.device))
+        step = min(rows_at_once(len(scorer.items)), _DRAFT_EXAMPLES)
+        for positions in in_pieces(self.positions, step):
             users = histories.owners[positions]
             known = histories.take(users).first(positions - histories.offsets[users])
-            following = torch.from_numpy(histories.items[positions, None]).to(device)
+            following = beside(scorer.items, histories.items[positions, None])
             for rows, shortlist in scorer.shortlists(known, scorer.products(known)):
-                found, places = shortlist.find(following[rows])
-                examples.append(found)
-                targets.append(places)
-            if sum(map(len, targets)) >= (_DRAFT_EXAMPLES if draft else _EXAMPLES):
-                break
-        if network.correction and sum(map(len, targets)):
-            network.correction.fit(
-                Shortlist(*map(torch.cat, zip(*examples, strict=True))), torch.cat(targets)
-            )
+                yield shortlist.find(following[rows])
