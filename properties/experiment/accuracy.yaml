@@ -48,7 +48,6 @@ models:
   - {<<: *plus, name: no feed-forward, feed_forward_ratio: 0}
   - {<<: *plus, name: no wavelet, use_wavelet: false}
   - {<<: *plus, name: with the gate, use_gate: true}
-  - {<<: *plus, name: no label smoothing, label_smoothing: 0.0, datasets: lastfm, seeds: *three, eval_step: 1}
 
   # The same on a dense log, for its network alone after one epoch.
   - {<<: &short {model: WPGRecPlus, datasets: ml-1m, epochs: 1, lag_neighbours: 0}, name: one epoch}

@@ -8,7 +8,7 @@ mask_history: true
 softmax_samples: 2048
 lag_neighbours: 512
 
-# docs/results.md shows the model with each of these two stages.
+# Neither of these two stages helped it on validation data.
 use_graph: false
 use_gate: false
 

@@ -4,6 +4,7 @@ import importlib
 import sys
 
 import recbole.trainer
+import torch
 from recbole.config import Config
 from recbole.evaluator import register as metric_registry
 from recbole.model.abstract_recommender import AbstractRecommender
@@ -38,7 +39,9 @@ def register() -> None:
 
 def find_model(model: str | ModelClass) -> ModelClass:
     """Return a class as it is, a registered model by its name, or `module:Class`."""
-    found = _import_model(model) if isinstance(model, str) else model
+    # Importing RecBole's sequential models turns on anomaly detection, which slows all training.
+    with torch.autograd.set_detect_anomaly(torch.is_anomaly_enabled()):
+        found = _import_model(model) if isinstance(model, str) else model
     if not (isinstance(found, type) and issubclass(found, AbstractRecommender)):
         raise InputError(f"model = {model!r} is not a RecBole model")
     return found

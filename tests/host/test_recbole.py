@@ -17,6 +17,7 @@ from support import QUICK, assemble, read_lists, sequences
 from torch.testing import assert_close
 
 import recbole_wpgrec
+from recbole_wpgrec.host.registry import find_model
 
 TIMED = {"load_col": {"inter": ["user_id", "item_id", "rating", "timestamp"]}}
 
@@ -139,3 +140,9 @@ def test_torch_load_stays_safe_for_the_rest_of_the_process():
     torch.save(Path("any object"), "object.pt")
     with pytest.raises(pickle.UnpicklingError):
         torch.load("object.pt")
+
+
+def test_finding_a_model_leaves_anomaly_detection_off(monkeypatch):
+    monkeypatch.delitem(sys.modules, "recbole.model.sequential_recommender.sine", raising=False)
+    assert find_model("SINE").__name__ == "SINE"
+    assert not torch.is_anomaly_enabled()
