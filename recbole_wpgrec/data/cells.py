@@ -24,6 +24,7 @@ import pandas as pd
 from fsspec.implementations.local import LocalFileSystem
 
 from recbole_wpgrec.data.columns import Role
+from recbole_wpgrec.data.database import open_database
 from recbole_wpgrec.errors import InputError
 
 MAX_LINE = 4_000_000  # characters
@@ -131,7 +132,7 @@ def _numbered(numbers: Iterable[int]) -> pd.Index:
 def _read_delimited(name: str, lines: Lines, has_colons: bool) -> pd.DataFrame:
     """DuckDB sniffs the first row only: given all, it would take bad rows for a title."""
     numbers = array("q")
-    with TemporaryDirectory() as folder, duckdb.connect() as database:
+    with TemporaryDirectory() as folder, open_database() as database:
         copy, top = Path(folder, "all.csv"), Path(folder, "top.csv")
         with copy.open("w", encoding="utf-8", newline="") as file:
             for number, line in lines:
@@ -183,7 +184,7 @@ def _read_json_lines(name: str, lines: Lines) -> pd.DataFrame:
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
-    with duckdb.connect() as database:
+    with open_database() as database:
         rows = database.read_parquet(glob.escape(str(path.resolve(strict=True))))
         columns = [  # pandas would get these types as floats or bytes
             f"#{n}::VARCHAR" if kind.id in ("decimal", "hugeint", "uuid", "blob") else f"#{n}"

@@ -7,6 +7,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 
+from recbole_wpgrec.data.database import open_database
 from recbole_wpgrec.data.values import as_numbers, numbers, require
 from recbole_wpgrec.errors import InputError
 
@@ -91,7 +92,7 @@ def _from_dates(
     orders = ["dmy", "mdy", *(["ymd"] if re.match(r"\d\d-", first) else [])]
     if distinct.str.match(r"\s*\d{4}\D").all():
         orders = ["ymd"]
-    with duckdb.connect() as database:
+    with open_database() as database:
         try:
             database.execute("SET TimeZone = ?", [timezone or "UTC"])
         except duckdb.Error:

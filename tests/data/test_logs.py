@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from recbole_wpgrec import InputError
 from recbole_wpgrec.data import cells
+from recbole_wpgrec.data.database import open_database
 from recbole_wpgrec.data.logs import ReadOptions, read_items, read_log
 
 # 3 April 2020 at 10:00 and 25 April 2020 at 18:30, in UTC.
@@ -226,3 +227,10 @@ def test_any_log_comes_back_exactly(rows, separator, ending, title, spell):
     expected = [list(row) for row in rows]
     assert read(text) == read(frame) == expected
     assert read(frame.to_json(orient="records", lines=True), "log.jsonl") == expected
+
+
+def test_a_slow_read_draws_no_progress_bar(monkeypatch):
+    with_bar = duckdb.connect().execute("SET enable_progress_bar = true")  # as in a notebook
+    monkeypatch.setattr(duckdb, "connect", lambda: with_bar)
+    setting = open_database().sql("SELECT current_setting('enable_progress_bar')")
+    assert setting.fetchone() == (False,)
