@@ -233,4 +233,4 @@ def test_a_slow_read_draws_no_progress_bar(monkeypatch):
     with_bar = duckdb.connect().execute("SET enable_progress_bar = true")  # as in a notebook
     monkeypatch.setattr(duckdb, "connect", lambda: with_bar)
     setting = open_database().sql("SELECT current_setting('enable_progress_bar')")
-    assert setting.fetchone() == (False,)
+    assert setting.fetchall() == [(False,)]
