@@ -31,7 +31,7 @@ def power_spectra(operator: Tensor, signal: Tensor, bins: int) -> Tensor:
         power = (to_spectrum @ signal).view(rows, -1, 2 * width).square().sum(2)
     else:
         # Both factors of X Xᵀ get the same gradient: take one of them twice.
-        power = torch.bmm(signal, signal.detach().mT.contiguous()).flatten(1) @ to_spectrum.T
+        power = torch.bmm(signal, signal.detach().mT).flatten(1) @ to_spectrum.T
         power = 2 * power - power.detach()
     return nn.functional.pad(power.view(rows, len(operator), -1), (0, bins - length // 2 - 1))
 

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from recbole_wpgrec.data.histories import Histories, Ints, spans
 from recbole_wpgrec.nn.arrays import beside
@@ -67,30 +68,43 @@ class LagGraphs:
 
         Returns (rows, candidates, GROUPS × GRAPHS).
         """
-        (rows, count), device, item_count = candidates.shape, candidates.device, len(self.counts)
-        slots = torch.full((rows, item_count), -1, dtype=torch.int32, device=device)
-        slots.scatter_(1, candidates, torch.arange(rows * count).to(slots).view(rows, count))
-        recent = histories.last(RECENT)
-        ages = recent.offsets[recent.owners + 1] - np.arange(len(recent.items))
-        columns = recent.items, recent.owners * item_count, np.searchsorted(AGES, ages)
-        items, row_starts, groups = beside(candidates, np.stack(columns).astype(np.int32))
+        (rows, count), recent = candidates.shape, histories.last(RECENT)
+        items = beside(candidates, recent.items)
+        places = self._places(items, beside(candidates, recent.owners), candidates).view(-1, 1)
+        edges = (places - 1).view(-1, count).add_(self.offsets[items, None].int()).clamp_(min=0)
+        exists = places.clamp_(max=1).to(self.weights.dtype)
+        weights = embedding_bag(  # bags of one: faster than indexing, and zero where no edge is
+            edges.view(-1, 1), self.weights, mode="sum", per_sample_weights=exists
+        ).float()
 
-        starts, ends = self.offsets[items].int(), self.offsets[items + 1].int()
-        degrees = ends - starts
-        source = torch.repeat_interleave(degrees)  # for each edge, its place in `items`
-        edges = (ends - degrees.cumsum(0).int()).index_select(0, source)
-        edges += torch.arange(len(edges), dtype=torch.int32, device=device)
-        places = row_starts.index_select(0, source).add_(self.neighbours.index_select(0, edges))
-        slot = slots.view(-1).index_select(0, places)
-        found = (slot >= 0).nonzero()[:, 0]
-        slot, source, edges = (x.index_select(0, found) for x in (slot, source, edges))
-        cells = slot.long() * GROUPS + groups.index_select(0, source)
-        sums = torch.zeros(rows * count * GROUPS, GRAPHS, device=device)
-        weights = self.weights.index_select(0, edges).float()
-        sums.scatter_add_(0, cells[:, None].expand_as(weights), weights)
-        sizes = np.diff(np.minimum(recent.lengths[:, None], [0, *AGES, RECENT])).clip(min=1)
-        scales = beside(sums, sizes**-0.5)[:, None, :, None]
-        return sums.view(rows, count, GROUPS, GRAPHS).mul_(scales).flatten(2)
+        sizes = np.diff(np.minimum(recent.lengths[:, None], [0, *AGES, RECENT])).ravel()
+        starts = np.repeat(recent.offsets[1:] + recent.offsets[:-1], GROUPS) - np.cumsum(sizes)
+        sums = embedding_bag(
+            beside(items, spans(starts, sizes)),
+            weights.view(len(items), -1),
+            beside(items, np.cumsum(sizes) - sizes),
+            mode="sum",
+            per_sample_weights=beside(weights, np.repeat(sizes, sizes) ** -0.5),
+        )
+        return sums.view(rows, GROUPS, count, GRAPHS).transpose(1, 2).flatten(2)
+
+    def _places(self, items: Tensor, rows: Tensor, candidates: Tensor) -> Tensor:
+        """Where each candidate of an item's row stands among its neighbours: from 1, or else 0."""
+        neighbours, count = self._neighbour_rows.index_select(0, items), candidates.shape[1]
+        numbers = torch.arange(1, max(count, neighbours.shape[1]) + 1).to(neighbours)
+        slots = neighbours.new_zeros(len(candidates), len(self.counts))  # 0 takes all other items
+        slots.scatter_(1, candidates, numbers.expand(len(candidates), -1))[:, 0] = 0
+        cells = neighbours.add_(len(self.counts) * rows[:, None].int())
+        columns = slots.view(-1).index_select(0, cells.view(-1)).view_as(cells)
+        places = neighbours.new_zeros(len(items), 1 + count)
+        return places.scatter_(1, columns, numbers.expand(len(items), -1))[:, 1:].contiguous()
+
+    @cached_property
+    def _neighbour_rows(self) -> Tensor:
+        """`neighbours` with a row for each item, filled up with item 0."""
+        degrees = self.offsets.diff()
+        exists = torch.arange(int(degrees.max()), device=degrees.device) < degrees[:, None]
+        return self.neighbours.new_zeros(exists.shape).masked_scatter_(exists, self.neighbours)
 
 
 def _edges(

@@ -13,7 +13,7 @@ from recbole_wpgrec.nn.correction import Shortlist
 from recbole_wpgrec.nn.lags import LagGraphs
 from recbole_wpgrec.nn.network import WPGRecNetwork
 
-_SHORTLISTS_AT_ONCE = {"cpu": 128, "cuda": 4096}
+_SHORTLISTS_AT_ONCE = {"cpu": 64, "cuda": 2048}
 _TILE = 2**18  # scores; on a CPU, a product whose result stays in the cache is much faster
 
 
@@ -68,7 +68,7 @@ class Scorer:
     def shortlists(self, histories: Histories, scores: Tensor) -> Iterator[tuple[slice, Shortlist]]:
         """The candidates by the network's own `scores`, a few rows at a time."""
         assert self.lags is not None
-        step = _SHORTLISTS_AT_ONCE.get(scores.device.type, 128)
+        step = _SHORTLISTS_AT_ONCE.get(scores.device.type, 64)
         repeats = not self.network.settings.exclude_history
         for start in range(0, len(histories), step):
             rows = slice(start, start + step)
