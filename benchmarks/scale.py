@@ -64,14 +64,19 @@ def _use(bench: Bench, model: str) -> dict[str, float]:
     figures["until the first step"] = ticks[1] - ticks[0]
     figures["an epoch's steps *"] = (ticks[-1] - ticks[1]) / STEPS * steps
 
-    figures["graph tables"] = seconds(lambda: trainer.model.eval().scorer)
+    if trainer.model.lags:
+        figures["fitting the correction"] = seconds(trainer._withheld.fit_correction)
+    else:
+        figures["graph tables"] = seconds(lambda: trainer.model.eval().scorer)
     valid = loaders.valid.dataset
     sample = np.linspace(0, len(valid) - 1, USERS).astype(int)
     loader = RankingLoader(config, valid.copy(valid.inter_feat[sample]), part=loaders.valid.part)
     share = USERS / len(loaders.valid.users)
     figures["evaluation *"] = seconds(lambda: rank(trainer.model, loader).metrics()) / share
 
-    recommender = Recommender(export(trainer.model, config, valid))
+    saved = export(trainer.model, config, valid)
+    figures["saving"] = seconds(lambda: saved.save(Path(bench.data_path)))
+    recommender = Recommender(saved)
     users = range(USERS)  # user 0 has the longest history
     figures["`recommend` *"] = seconds(lambda: recommender.recommend(users=users)) / share
     return {
