@@ -47,8 +47,8 @@ class LagGraphs:
             for low, high in pairwise(cuts)
         ]
         sources, neighbours, weights = map(np.concatenate, zip(*blocks, strict=True))
-        offsets = np.searchsorted(sources, np.arange(item_count + 1))
-        arrays = offsets, neighbours.astype(np.int32), weights, np.stack(counts, axis=1)
+        offsets = np.searchsorted(sources, np.arange(item_count + 1, dtype=np.int32))
+        arrays = offsets, neighbours, weights, np.stack(counts, axis=1)
         return cls(*map(torch.from_numpy, arrays))
 
     @cached_property
@@ -68,25 +68,30 @@ class LagGraphs:
 
         Returns (rows, candidates, GROUPS × GRAPHS).
         """
-        (rows, count), recent = candidates.shape, histories.last(RECENT)
-        items = beside(candidates, recent.items)
-        places = self._places(items, beside(candidates, recent.owners), candidates).view(-1, 1)
-        edges = (places - 1).view(-1, count).add_(self.offsets[items, None].int()).clamp_(min=0)
-        exists = places.clamp_(max=1).to(self.weights.dtype)
-        weights = embedding_bag(  # bags of one: faster than indexing, and zero where no edge is
-            edges.view(-1, 1), self.weights, mode="sum", per_sample_weights=exists
-        ).float()
-
-        sizes = np.diff(np.minimum(recent.lengths[:, None], [0, *AGES, RECENT])).ravel()
-        starts = np.repeat(recent.offsets[1:] + recent.offsets[:-1], GROUPS) - np.cumsum(sizes)
+        recent = histories.last(RECENT)
+        weights = self._weights_to(candidates, recent)
+        sizes = np.diff(np.minimum(recent.lengths[:, None], [0, *AGES, RECENT]))
+        starts = recent.offsets[1:, None] - sizes.cumsum(1)
+        groups = Histories.from_lengths(spans(starts.ravel(), sizes.ravel()), sizes.ravel())
         sums = embedding_bag(
-            beside(items, spans(starts, sizes)),
-            weights.view(len(items), -1),
-            beside(items, np.cumsum(sizes) - sizes),
+            beside(weights, groups.items),
+            weights,
+            beside(weights, groups.offsets[:-1]),
             mode="sum",
-            per_sample_weights=beside(weights, np.repeat(sizes, sizes) ** -0.5),
+            per_sample_weights=beside(weights, groups.lengths[groups.owners] ** -0.5),
         )
-        return sums.view(rows, GROUPS, count, GRAPHS).transpose(1, 2).flatten(2)
+        return sums.view(len(histories), GROUPS, -1, GRAPHS).transpose(1, 2).flatten(2)
+
+    def _weights_to(self, candidates: Tensor, histories: Histories) -> Tensor:
+        """The edges from each item of `histories` to its row's candidates, side by side."""
+        items, rows = (beside(candidates, x) for x in (histories.items, histories.owners))
+        places = self._places(items, rows, candidates)
+        edges = (places + (self.offsets[items, None] - 1).int()).clamp_(min=0)
+        exists = places.clamp(max=1).to(self.weights.dtype)
+        weights = embedding_bag(  # bags of one are faster than indexing and masking
+            edges.view(-1, 1), self.weights, mode="sum", per_sample_weights=exists.view(-1, 1)
+        )
+        return weights.float().view(len(items), -1)
 
     def _places(self, items: Tensor, rows: Tensor, candidates: Tensor) -> Tensor:
         """Where each candidate of an item's row stands among its neighbours: from 1, or else 0."""
@@ -97,7 +102,7 @@ class LagGraphs:
         cells = neighbours.add_(len(self.counts) * rows[:, None].int())
         columns = slots.view(-1).index_select(0, cells.view(-1)).view_as(cells)
         places = neighbours.new_zeros(len(items), 1 + count)
-        return places.scatter_(1, columns, numbers.expand(len(items), -1))[:, 1:].contiguous()
+        return places.scatter_(1, columns, numbers.expand(len(items), -1))[:, 1:]
 
     @cached_property
     def _neighbour_rows(self) -> Tensor:
@@ -109,7 +114,7 @@ class LagGraphs:
 
 def _edges(
     histories: Histories, positions: Ints, degrees: Ints, limit: int
-) -> tuple[Ints, Ints, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The sources, neighbours and weights of the edges that start at `positions` of the log."""
     owners = histories.owners[positions]
     back = np.minimum(positions - histories.offsets[owners], LAGS[-1])
@@ -125,7 +130,7 @@ def _edges(
 
     pairs = seen.row.astype(np.int64) * len(degrees) + seen.col // GRAPHS
     is_new = np.diff(pairs, prepend=-1) > 0
-    sources, neighbours = np.divmod(pairs[is_new], len(degrees))
+    sources, neighbours = np.array(np.divmod(pairs[is_new], len(degrees)), np.int32)
     weights = np.zeros((len(sources), GRAPHS), np.float32)
     weights[np.cumsum(is_new) - 1, seen.col % GRAPHS] = seen.data
     weights = np.log1p(weights * (20 / np.sqrt(degrees[sources] * degrees[neighbours]))[:, None])

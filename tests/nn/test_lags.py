@@ -38,7 +38,8 @@ def test_evidence_equals_sums_over_dense_graphs(monkeypatch, rows_at_once):
     monkeypatch.setattr(lags, "_ROWS_AT_ONCE", rows_at_once)
     graphs, dense = LagGraphs.of(histories_of(*USERS), ITEMS, limit=ITEMS), dense_graphs()
     histories = [[ITEMS - 1], *USERS[1:]]  # the first item has no edges
-    candidates = torch.stack([torch.randperm(ITEMS)[:11] for _ in histories])
+    candidates = torch.stack([1 + torch.randperm(ITEMS - 1)[:11] for _ in histories])
+    candidates[:, 0] = 0  # a tiny catalogue's shortlist can hold the padding item
     found = graphs.evidence(histories_of(*histories), candidates)
     for row, history, own in zip(found, histories, candidates, strict=True):
         groups = [history[::-1][low - 1 : high] for low, high in AGE_RANGES]
