@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import save_file
 from torch import Tensor
 
 from recbole_wpgrec.config import WPGRecSettings
@@ -48,7 +48,13 @@ class SavedModel:
             "held_out": json.dumps(self.held_out),
         }
         with atomic(folder / MODEL_FILE) as scratch:
-            scratch.write_bytes(save(tensors, metadata))
+            scratch.touch()
+            mode = scratch.stat().st_mode  # safetensors would let only the owner read the file
+            try:
+                save_file(tensors, scratch, metadata)
+            except SafetensorError as error:
+                raise OSError(f"{folder / MODEL_FILE}: {error}") from None
+            scratch.chmod(mode)
 
     @classmethod
     def load(cls, folder: str | Path) -> "SavedModel":

@@ -76,6 +76,21 @@ def test_ctrl_c_and_a_full_disk_leave_the_last_checkpoint(unbroken, monkeypatch,
     assert_resumes("model", unbroken)
 
 
+def test_a_model_has_the_usual_permissions_and_outlives_a_failed_save(unbroken):
+    resource = pytest.importorskip("resource")
+    unbroken.save("model")
+    path, limits = Path("model/model.safetensors"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    assert path.stat().st_mode == Path("log.csv").stat().st_mode
+    before = path.read_bytes()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) // 2, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"model\.safetensors"):
+            unbroken.save("model", overwrite=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [before]
+
+
 def test_a_finished_or_unfinished_fit_is_not_overwritten_unasked(unbroken):
     assert main([*FIT, "--out=model"]) == 0
     before = Path("model/model.safetensors").read_bytes()
