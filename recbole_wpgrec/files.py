@@ -1,4 +1,4 @@
-"""Reading YAML, and writing files that are whole or absent."""
+"""Reading with clear errors, and writing files that are whole or absent."""
 
 import json
 import os
@@ -70,6 +70,19 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
     if not isinstance(content, dict | None):
         raise InputError(f"{path} must hold `key: value` pairs")
     return content or {}
+
+
+@contextmanager
+def reading(path: Path, *other_errors: type[Exception]) -> Iterator[None]:
+    """Name the table in whatever stops it from being read."""
+    try:
+        yield
+    except InputError:
+        raise
+    except UnicodeError as error:
+        raise InputError(f"{path}: {error}. Name its encoding with --encoding") from None
+    except (OSError, EOFError, ValueError, *other_errors) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}".strip()) from None
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -1,29 +1,15 @@
 """RecBole's atomic interaction files, `NAME.inter`."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 
 from recbole_wpgrec.data.values import numbers, require
 from recbole_wpgrec.errors import InputError
+from recbole_wpgrec.files import reading
 
 FIELD_TYPES = {"user_id": "token", "item_id": "token", "rating": "float", "timestamp": "float"}
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Name the file in whatever stops it from being read."""
-    try:
-        yield
-    except InputError:
-        raise
-    except UnicodeError as error:
-        raise InputError(f"{path} is not in the expected encoding: {error}") from None
-    except (OSError, EOFError, ValueError) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}".strip()) from None
 
 
 def read_header(path: Path, separator: str, encoding: str) -> dict[str, str]:

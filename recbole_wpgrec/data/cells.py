@@ -8,7 +8,6 @@ import zipfile
 import zlib
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from io import TextIOWrapper
@@ -26,6 +25,7 @@ from fsspec.implementations.local import LocalFileSystem
 from recbole_wpgrec.data.columns import Role
 from recbole_wpgrec.data.database import open_database
 from recbole_wpgrec.errors import InputError
+from recbole_wpgrec.files import reading
 
 MAX_LINE = 4_000_000  # characters
 MAX_TITLE_LINES = 50
@@ -37,6 +37,7 @@ _ARCHIVE_MEMBERS = ("ratings.dat", "user_taggedartists-timestamps.dat")
 _SEPARATOR = re.compile(r"::|[,;\t|]")
 _BLANK = ",;|\ufeff\xa0 \t\n"  # a spreadsheet saves an empty row as its separators
 _UNIT = "\x1f"  # stands for `::`
+_READ_ERRORS = (LookupError, duckdb.Error, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
 @dataclass(frozen=True)
@@ -59,24 +60,11 @@ def read_cells(source: Source, roles: Sequence[Role], encoding: str) -> Cells:
     path = Path(source)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError(f"{path} is a workbook: save its sheet as CSV")
-    with _reading(path):
+    with reading(path, *_READ_ERRORS):
         if path.suffix.lower() in (".parquet", ".pq"):
             return Cells(str(path), "parquet", _read_parquet(path))
         with _open(path) as file:
             return _read_text(str(path), _lines(path, TextIOWrapper(file, encoding)), roles)
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeError as error:
-        raise InputError(f"{path}: {error}. Name its encoding with --encoding") from None
-    except (
-        *(OSError, EOFError, LookupError, duckdb.Error),
-        *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
-    ) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def _open(path: Path) -> IO[bytes]:
