@@ -11,11 +11,14 @@ from recbole_wpgrec.files import make_folder
 
 LOG = "run.log"
 
-# The path comes first: it may be needed to find the model's class.
-_PROGRAM = (
-    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
-    "from recbole_wpgrec import run; run(**pickle.load(sys.stdin.buffer))"
-)
+_PROGRAM = """
+import pickle, sys
+sys.path[:] = pickle.load(sys.stdin.buffer)  # it may be needed to find the model's class
+import recbole_wpgrec, torch
+with torch.autograd.set_detect_anomaly(False):  # RecBole's sequential models would leave it on
+    arguments = pickle.load(sys.stdin.buffer)
+recbole_wpgrec.run(**arguments)
+"""
 
 
 def run_cell(cell: Cell, resume: bool, threads: int) -> str | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 import yaml
 from recbole.model.general_recommender.bpr import BPR
 from support import QUICK, random_log, write_dataset
@@ -16,6 +17,7 @@ from recbole_wpgrec import InputError, compare, run
 from recbole_wpgrec.cli import main
 from recbole_wpgrec.experiments.plan import Experiment
 from recbole_wpgrec.files import PROPERTIES, read_yaml
+from recbole_wpgrec.host.registry import find_model
 
 HOSTILE = "=<script>alert(1)</script> | 50% & $x_1^2# {λ₁} \\input é 日"
 EXPERIMENT = {
@@ -116,6 +118,17 @@ def test_a_cells_memory_is_its_own(toy):
     compare(models="Pop", datasets="toy", seeds=1, out="out")
     result = json.loads(Path("out/toy/Pop/seed-1/result.json").read_text())
     assert 100 < result["peak_memory_mb"] < len(ballast) / 2**20
+
+
+def test_a_cell_trains_without_anomaly_detection(toy):
+    class Watchful(find_model("GRU4Rec")):
+        def calculate_loss(self, interaction):
+            assert not torch.is_anomaly_enabled()
+            return super().calculate_loss(interaction)
+
+    frame = compare(models=[Watchful], datasets="toy", seeds=1, out="out", **QUICK)
+    assert len(frame)
+    assert not frame.attrs["failures"]
 
 
 def test_a_failure_is_shown_and_loses_no_other_cell(toy, capsys):
