@@ -75,13 +75,14 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
 @contextmanager
 def reading(path: Path, *other_errors: type[Exception]) -> Iterator[None]:
     """Name the table in whatever stops it from being read."""
+    errors: tuple[type[Exception], ...] = (OSError, EOFError, ValueError, *other_errors)
     try:
         yield
     except InputError:
         raise
     except UnicodeError as error:
         raise InputError(f"{path}: {error}. Name its encoding with --encoding") from None
-    except (OSError, EOFError, ValueError, *other_errors) as error:
+    except errors as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}".strip()) from None
 
 
