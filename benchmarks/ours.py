@@ -17,7 +17,7 @@ from recbole_wpgrec.experiments.run import execute
 from recbole_wpgrec.host.assembly import Loaders, configure, create_trainer, load_data
 from recbole_wpgrec.host.evaluation import rank
 from recbole_wpgrec.host.state import export
-from recbole_wpgrec.host.trainer import WPGRecTrainer
+from recbole_wpgrec.models.trainer import WPGRecTrainer
 from recbole_wpgrec.nn.loss import softmax_dtype
 
 SINGLE_USERS = 200

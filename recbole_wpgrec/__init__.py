@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from recbole_wpgrec.experiments.compare import compare
     from recbole_wpgrec.experiments.run import run
     from recbole_wpgrec.experiments.tune import tune
-    from recbole_wpgrec.report.explain import explain
+    from recbole_wpgrec.serving.page import explain
     from recbole_wpgrec.serving.recommender import Recommender
-    from recbole_wpgrec.storage import SavedModel
+    from recbole_wpgrec.serving.saved import SavedModel
 
 __all__ = [
     "InputError",
@@ -29,9 +29,9 @@ __all__ = [
 _MODULES = {
     "InputError": "errors",
     "Recommender": "serving.recommender",
-    "SavedModel": "storage",
+    "SavedModel": "serving.saved",
     "compare": "experiments.compare",
-    "explain": "report.explain",
+    "explain": "serving.page",
     "prepare": "data.prepare",
     "run": "experiments.run",
     "tune": "experiments.tune",

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from recbole_wpgrec.config import WPGRecSettings
 from recbole_wpgrec.data.histories import Histories
 from recbole_wpgrec.files import PROPERTIES, read_yaml
 from recbole_wpgrec.host.assembly import configure, create_trainer, load_data
+from recbole_wpgrec.nn.settings import WPGRecSettings
 
 QUICK = {"epochs": 2, "MAX_ITEM_LIST_LENGTH": 6, "train_batch_size": 64, "show_progress": False}
 DAY = 86_400

@@ -2,9 +2,9 @@ import pytest
 from support import random_log, write_dataset
 
 from recbole_wpgrec import InputError, SavedModel, run
-from recbole_wpgrec.automatic import Shape, plus_settings
 from recbole_wpgrec.files import PROPERTIES, read_yaml
 from recbole_wpgrec.host.assembly import configure, load_data
+from recbole_wpgrec.host.automatic import Shape, plus_settings
 
 BENCHMARKS = {
     "beauty": Shape(131_413, 12_101),

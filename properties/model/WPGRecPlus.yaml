@@ -17,7 +17,7 @@ learning_rate: 0.003
 decay_share: 0.5
 weight_decay: 0.01
 
-# Chosen from the training data's size and density, in recbole_wpgrec/automatic.py.
+# Chosen from the training data's size and density, in recbole_wpgrec/host/automatic.py.
 epochs: auto
 train_batch_size: auto
 embedding_size: auto

@@ -13,7 +13,7 @@ from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.files import atomic, format_csv
 from recbole_wpgrec.host.training import format_metrics
 from recbole_wpgrec.runtime import logging_to_stderr
-from recbole_wpgrec.storage import MODEL_FILE
+from recbole_wpgrec.serving.saved import MODEL_FILE
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
+Times = NDArray[np.float64]  # seconds since 1970
 
 
 def spans(starts: Ints, lengths: Ints) -> Ints:
@@ -23,14 +24,18 @@ def in_pieces(numbers: Ints, size: int) -> list[Ints]:
 
 @dataclass(frozen=True)
 class Histories:
-    """User `u` has `items[offsets[u] : offsets[u + 1]]`, oldest first."""
+    """User `u` has `items[offsets[u] : offsets[u + 1]]`, oldest first.
+
+    With `times`, one for each item, a user's items of one time are a visit.
+    """
 
     items: Ints
     offsets: Ints
+    times: Times | None = None
 
     @classmethod
-    def from_lengths(cls, items: Ints, lengths: Ints) -> Self:
-        return cls(items, np.concatenate([[0], np.cumsum(lengths)]))
+    def from_lengths(cls, items: Ints, lengths: Ints, times: Times | None = None) -> Self:
+        return cls(items, np.concatenate([[0], np.cumsum(lengths)]), times)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -62,27 +67,32 @@ class Histories:
         return Histories(self.items[self._is_first], self.distinct_before[self.offsets])
 
     def take(self, users: Ints) -> "Histories":
-        lengths = self.lengths[users]
-        return Histories.from_lengths(self.items[spans(self.offsets[users], lengths)], lengths)
+        return self.stretches(self.offsets[users], self.lengths[users])
+
+    def stretches(self, starts: Ints, lengths: Ints) -> "Histories":
+        """One history for each of `starts`: `lengths` entries of `items` from there on."""
+        places = spans(starts, lengths)
+        return Histories.from_lengths(self.items[places], lengths, self._times_at(places))
 
     def only(self, kept: NDArray[np.bool_]) -> "Histories":
         """The entries of `items` that are `kept`."""
         dropped_before = np.searchsorted(np.flatnonzero(~kept), self.offsets)
-        return Histories(self.items[kept], self.offsets - dropped_before)
+        return Histories(self.items[kept], self.offsets - dropped_before, self._times_at(kept))
 
     def first(self, counts: Ints) -> "Histories":
         """The oldest `counts[u]` items of each user."""
-        return Histories.from_lengths(self.items[spans(self.offsets[:-1], counts)], counts)
+        return self.stretches(self.offsets[:-1], counts)
 
     def last(self, count: int) -> "Histories":
         """The newest items of each user, at most `count`."""
         lengths = np.minimum(self.lengths, count)
-        return Histories.from_lengths(
-            self.items[spans(self.offsets[1:] - lengths, lengths)], lengths
-        )
+        return self.stretches(self.offsets[1:] - lengths, lengths)
 
     def holds(self, users: Ints, items: Ints) -> NDArray[np.bool_]:
         """Whether each of `items` is in the history of the user beside it; the two broadcast."""
         stride = max(self.items.max(initial=0), items.max(initial=0)) + 1
         held, asked = np.sort(self.owners * stride + self.items), users * stride + items
         return np.searchsorted(held, asked, "right") > np.searchsorted(held, asked)
+
+    def _times_at(self, places: np.ndarray) -> Times | None:
+        return None if self.times is None else self.times[places]

@@ -16,11 +16,11 @@ from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.experiments.outputs import CHECKPOINT, RESULT, USER_FACTS, run_id
 from recbole_wpgrec.experiments.plan import Cell, Experiment
 from recbole_wpgrec.experiments.progress import read_checkpoint
+from recbole_wpgrec.experiments.report import write_report
+from recbole_wpgrec.experiments.report.summary import Outcome, long_table
 from recbole_wpgrec.experiments.worker import LOG, run_cell
 from recbole_wpgrec.files import make_folder, own_or_shipped, read_json, read_yaml
 from recbole_wpgrec.host.assembly import Files, load_data, merge_settings
-from recbole_wpgrec.report import write_report
-from recbole_wpgrec.report.summary import Outcome, long_table
 from recbole_wpgrec.runtime import logging_to_stderr, require_count
 
 logger = logging.getLogger(__name__)

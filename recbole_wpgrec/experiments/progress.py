@@ -14,8 +14,8 @@ from recbole.trainer import Trainer
 
 from recbole_wpgrec import parallel
 from recbole_wpgrec.errors import InputError
-from recbole_wpgrec.experiments.folders import require_same_run
 from recbole_wpgrec.files import atomic
+from recbole_wpgrec.folders import require_same_run
 from recbole_wpgrec.host.loaders import RankingLoader
 from recbole_wpgrec.host.state import Snapshot, restore, snapshot
 from recbole_wpgrec.host.training import Epoch, train_epochs

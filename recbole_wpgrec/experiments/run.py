@@ -10,9 +10,9 @@ import torch
 from recbole.config import Config
 from recbole.utils import ModelType
 
-from recbole_wpgrec import parallel
+from recbole_wpgrec import folders, parallel
 from recbole_wpgrec.errors import InputError
-from recbole_wpgrec.experiments import folders, outputs
+from recbole_wpgrec.experiments import outputs
 from recbole_wpgrec.experiments.outputs import CHECKPOINT, TOPK, USERS
 from recbole_wpgrec.experiments.progress import Progress
 from recbole_wpgrec.files import write_csv

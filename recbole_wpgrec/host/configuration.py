@@ -15,12 +15,12 @@ from recbole.config import Config
 from recbole.evaluator.register import metric_information, metrics_dict
 from recbole.utils import argument_list
 
-from recbole_wpgrec.automatic import TYPICAL, Shape
 from recbole_wpgrec.config import RunSettings
 from recbole_wpgrec.data.benchmarks import NAMED_DATASETS
 from recbole_wpgrec.data.split import Split, SplitRule
 from recbole_wpgrec.errors import InputError, suggestion
 from recbole_wpgrec.files import PROPERTIES, read_yaml
+from recbole_wpgrec.host.automatic import TYPICAL, Shape
 
 logger = logging.getLogger(__name__)
 

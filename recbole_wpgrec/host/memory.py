@@ -7,11 +7,11 @@ import psutil
 import torch
 from recbole.config import Config
 
-from recbole_wpgrec.config import WPGRecSettings
 from recbole_wpgrec.data.split import Split
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.models.wpgrec import WPGRec
 from recbole_wpgrec.nn.network import WPGRecNetwork
+from recbole_wpgrec.nn.settings import WPGRecSettings
 
 _COPIES = 10  # of the weights: gradient, Adam's two, average, the best so far, and a checkpoint
 _DENSE_MODELS = ("EASE", "ADMMSLIM")  # RecBole's models that invert an items × items matrix

@@ -13,8 +13,8 @@ from recbole.utils import get_model, get_trainer
 from recbole_wpgrec.errors import InputError, suggestion
 from recbole_wpgrec.host.configuration import STOCK_PROPERTIES
 from recbole_wpgrec.host.metrics import METRICS
-from recbole_wpgrec.host.trainer import WPGRecTrainer
 from recbole_wpgrec.models.bsarec import BSARec
+from recbole_wpgrec.models.trainer import WPGRecTrainer
 from recbole_wpgrec.models.wpgrec import WPGRec, WPGRecPlus
 
 MODELS = (WPGRec, WPGRecPlus, BSARec)

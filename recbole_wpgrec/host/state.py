@@ -13,7 +13,7 @@ from recbole_wpgrec.data.split import TEST
 from recbole_wpgrec.host.dataset import ProtocolDataset
 from recbole_wpgrec.host.patches import to_device
 from recbole_wpgrec.models.wpgrec import WPGRec
-from recbole_wpgrec.storage import SavedModel
+from recbole_wpgrec.serving.saved import SavedModel
 
 Snapshot = dict[str, dict[str, Any]]
 

@@ -9,10 +9,9 @@ from recbole.data.interaction import Interaction
 from recbole.model.abstract_recommender import SequentialRecommender
 from torch import Tensor
 
-from recbole_wpgrec.automatic import plus_settings
-from recbole_wpgrec.config import WPGRecSettings
 from recbole_wpgrec.data.batches import Prefixes, Runs
 from recbole_wpgrec.data.histories import Histories
+from recbole_wpgrec.host.automatic import plus_settings
 from recbole_wpgrec.host.dataset import ProtocolDataset
 from recbole_wpgrec.host.windows import whole_histories
 from recbole_wpgrec.nn.chebyshev import GraphTables
@@ -21,6 +20,7 @@ from recbole_wpgrec.nn.lags import LagGraphs
 from recbole_wpgrec.nn.network import WPGRecNetwork
 from recbole_wpgrec.nn.sampling import CatalogueSampler
 from recbole_wpgrec.nn.scoring import Scorer
+from recbole_wpgrec.nn.settings import WPGRecSettings
 
 _LARGE_GRAPH = 2**20  # interactions
 

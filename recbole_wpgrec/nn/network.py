@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from recbole_wpgrec.config import WPGRecSettings
 from recbole_wpgrec.data.batches import Prefixes, Runs
 from recbole_wpgrec.data.histories import Histories, Ints
 from recbole_wpgrec.nn.arrays import beside
@@ -21,6 +20,7 @@ from recbole_wpgrec.nn.head import ChannelGains, FeedForward
 from recbole_wpgrec.nn.loss import cross_entropy, softmax_dtype
 from recbole_wpgrec.nn.pooling import AdditiveAttention, QueryAttention, RecencyBias, pool
 from recbole_wpgrec.nn.sampling import Sample
+from recbole_wpgrec.nn.settings import WPGRecSettings
 from recbole_wpgrec.nn.wavelet import subband_operator
 
 _GROUP_POSITIONS = {"cpu": 2**13, "cuda": 2**20}  # on a CPU, few enough to stay in the cache

@@ -11,18 +11,17 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from recbole_wpgrec import parallel
+from recbole_wpgrec import folders, parallel
 from recbole_wpgrec.data.cells import Source
 from recbole_wpgrec.data.histories import Histories, Ints, in_pieces
 from recbole_wpgrec.data.logs import ReadOptions, read_histories, read_items
 from recbole_wpgrec.data.values import listed_ids
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.evaluation.ranking import exclude, list_table, pairs, rows_at_once, top_k
-from recbole_wpgrec.experiments import folders
+from recbole_wpgrec.experiments.fit import HELD_OUT, fit
 from recbole_wpgrec.host.assembly import Files, merge_settings
 from recbole_wpgrec.runtime import logging_to_stderr, require_count, torch_threads
-from recbole_wpgrec.serving.fit import HELD_OUT, fit
-from recbole_wpgrec.storage import SavedModel
+from recbole_wpgrec.serving.saved import SavedModel
 
 logger = logging.getLogger(__name__)
 

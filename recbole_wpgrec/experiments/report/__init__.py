@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from recbole_wpgrec.experiments.plan import Experiment
+from recbole_wpgrec.experiments.report.charts import charts
+from recbole_wpgrec.experiments.report.summary import Outcome, Summary, long_table
+from recbole_wpgrec.experiments.report.tables import tables
 from recbole_wpgrec.files import write_csv
-from recbole_wpgrec.report.charts import charts
-from recbole_wpgrec.report.pages import write_page
-from recbole_wpgrec.report.summary import Outcome, Summary, long_table
-from recbole_wpgrec.report.tables import tables
+from recbole_wpgrec.pages import write_page
 
 
 def write_report(

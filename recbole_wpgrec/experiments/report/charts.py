@@ -9,8 +9,8 @@ import plotly.graph_objects as go
 from markupsafe import Markup
 from plotly.colors import qualitative
 
-from recbole_wpgrec.report.pages import fragment
-from recbole_wpgrec.report.summary import Row, Summary
+from recbole_wpgrec.experiments.report.summary import Row, Summary
+from recbole_wpgrec.pages import fragment
 
 _METRIC, _LABEL = "ndcg@10", "NDCG@10"
 _GROUPS = 5

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from recbole.evaluator.register import metrics_dict
 
-from recbole_wpgrec.report.summary import Row, Summary
+from recbole_wpgrec.experiments.report.summary import Row, Summary
 
 _MARKS = {
     "time_limit": ("†", "not converged: stopped by the time limit"),

@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 
 from recbole_wpgrec.data.cells import Source
 from recbole_wpgrec.data.logs import ReadOptions
-from recbole_wpgrec.report.pages import fragment, write_page
+from recbole_wpgrec.pages import fragment, write_page
 from recbole_wpgrec.serving.explanation import Explanation
 from recbole_wpgrec.serving.recommender import Recommender
 

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from recbole_wpgrec.files import write_text
-from recbole_wpgrec.report import escaping
+from recbole_wpgrec.pages import escaping
 
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__),

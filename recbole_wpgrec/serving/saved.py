@@ -10,7 +10,6 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from recbole_wpgrec.config import WPGRecSettings
 from recbole_wpgrec.data.histories import Histories
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.files import atomic
@@ -18,6 +17,7 @@ from recbole_wpgrec.nn.chebyshev import GraphTables
 from recbole_wpgrec.nn.lags import LagGraphs
 from recbole_wpgrec.nn.network import WPGRecNetwork
 from recbole_wpgrec.nn.scoring import Scorer
+from recbole_wpgrec.nn.settings import WPGRecSettings
 
 FORMAT_VERSION = 1
 MODEL_FILE = "model.safetensors"

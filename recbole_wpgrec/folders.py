@@ -8,7 +8,7 @@ from recbole_wpgrec import parallel
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.experiments.outputs import CHECKPOINT, RESULT, TOPK, USERS
 from recbole_wpgrec.files import make_folder, read_json, write_text
-from recbole_wpgrec.storage import MODEL_FILE
+from recbole_wpgrec.serving.saved import MODEL_FILE
 
 _FILES = (RESULT, MODEL_FILE, TOPK, USERS, CHECKPOINT)
 

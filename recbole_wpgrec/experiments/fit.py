@@ -12,13 +12,14 @@ import pandas as pd
 from recbole.config import Config
 from recbole.model.general_recommender.pop import Pop
 
+from recbole_wpgrec import folders
 from recbole_wpgrec.data.atomic import format_interactions
 from recbole_wpgrec.data.benchmarks import Counts, keep_core
 from recbole_wpgrec.data.cells import Source
 from recbole_wpgrec.data.logs import ReadOptions, read_log
 from recbole_wpgrec.data.split import TRAIN, SplitRule
 from recbole_wpgrec.errors import InputError
-from recbole_wpgrec.experiments import folders, outputs
+from recbole_wpgrec.experiments import outputs
 from recbole_wpgrec.experiments.outputs import CHECKPOINT
 from recbole_wpgrec.experiments.progress import Progress
 from recbole_wpgrec.experiments.run import execute
@@ -26,7 +27,7 @@ from recbole_wpgrec.host.assembly import Loaders, configure, create_trainer, loa
 from recbole_wpgrec.host.evaluation import rank
 from recbole_wpgrec.host.state import export
 from recbole_wpgrec.models.wpgrec import WPGRec
-from recbole_wpgrec.storage import SavedModel
+from recbole_wpgrec.serving.saved import SavedModel
 
 logger = logging.getLogger(__name__)
 

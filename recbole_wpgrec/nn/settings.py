@@ -1,0 +1,66 @@
+"""WPGRec's configuration keys. Their defaults live in `properties/model/`."""
+
+from typing import Annotated, Literal
+
+import pywt
+from pydantic import Field, field_validator
+
+from recbole_wpgrec.config import Count, Settings, Share, Weight
+from recbole_wpgrec.errors import suggestion
+
+
+class WPGRecSettings(Settings):
+    """WPGRec's stages and training choices; docs/running.md explains each."""
+
+    MAX_ITEM_LIST_LENGTH: Count
+    embedding_size: Annotated[int, Field(ge=2, le=4096)]
+    wavelet: str
+    wavelet_depth: Annotated[int, Field(ge=1, le=3)]
+    boundary_tokens: Annotated[int, Field(ge=0, le=32)]
+    attention_size: Annotated[int, Field(ge=1, le=4096)]
+    chebyshev_order: Annotated[int, Field(ge=1, le=8)]
+    graph_layers: Annotated[int, Field(ge=1, le=8)]
+    gate_reg_weight: Weight
+
+    use_wavelet: bool
+    use_graph: bool
+    use_gate: bool
+    use_attention: bool
+    use_boundary: bool
+
+    loss_type: Literal["CE"]
+    dropout_prob: Share
+    user_dropout_prob: Share | None
+    weight_average: Share
+    prefixes_per_run: Count
+    graph_folds: Annotated[int, Field(ge=2, le=1000)]
+    graph_refresh_steps: Count
+    softmax_precision: Literal["auto", "float32", "bfloat16"]
+    decay_share: Annotated[float, Field(ge=0, le=1)]
+    embedding_decay: Weight | None
+
+    exclude_history: bool
+    raw_items: bool
+    attention_query: bool
+    recency_bias: bool
+    band_gains: bool
+    whole_history: bool
+    feed_forward_ratio: Annotated[int, Field(ge=0, le=16)]
+    mask_history: bool
+    label_smoothing: Share
+    softmax_samples: Annotated[int, Field(ge=0)]
+    lag_neighbours: Annotated[int, Field(ge=0, le=10_000)]
+
+    @property
+    def folds(self) -> int:
+        return self.graph_folds if self.use_graph else 1
+
+    @field_validator("wavelet")
+    @classmethod
+    def _is_orthogonal(cls, name: str) -> str:
+        known = [each for family in ("haar", "db", "sym", "coif") for each in pywt.wavelist(family)]
+        if name not in known:
+            raise ValueError(
+                "not an orthogonal wavelet (haar, dbN, symN or coifN)." + suggestion(name, known)
+            )
+        return name
