@@ -1,47 +1,11 @@
-"""WPGRec for RecBole. Importing this package registers its models, metrics and datasets."""
+"""WPGRec for RecBole. Its models, metrics and datasets are registered once RecBole is imported."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
-from recbole_wpgrec import host
+import lazy_loader
+import wrapt
 
-if TYPE_CHECKING:
-    from recbole_wpgrec.data.prepare import prepare
-    from recbole_wpgrec.errors import InputError
-    from recbole_wpgrec.experiments.compare import compare
-    from recbole_wpgrec.experiments.run import run
-    from recbole_wpgrec.experiments.tune import tune
-    from recbole_wpgrec.serving.page import explain
-    from recbole_wpgrec.serving.recommender import Recommender
-    from recbole_wpgrec.serving.saved import SavedModel
+# The public names are listed in __init__.pyi, and each is imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-__all__ = [
-    "InputError",
-    "Recommender",
-    "SavedModel",
-    "compare",
-    "explain",
-    "prepare",
-    "run",
-    "tune",
-]
-
-_MODULES = {
-    "InputError": "errors",
-    "Recommender": "serving.recommender",
-    "SavedModel": "serving.saved",
-    "compare": "experiments.compare",
-    "explain": "serving.page",
-    "prepare": "data.prepare",
-    "run": "experiments.run",
-    "tune": "experiments.tune",
-}
-
-host.install()
-
-
-def __getattr__(name: str) -> Any:
-    """Import on first use, so that a run does not wait for Optuna and plotly."""
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+wrapt.register_post_import_hook(lambda _: import_module("recbole_wpgrec.models"), "recbole")

@@ -59,6 +59,9 @@ class RunSettings(Settings):
     eval_args: dict[str, Any]
     exclude_history: bool
     evaluate_test: bool
+    refit: bool
+    fast_training: bool
+    use_item_features: bool
     show_progress: bool
     use_gpu: bool
     data_path: str

@@ -13,5 +13,8 @@ valid_metric: NDCG@10
 stopping_step: 10            # validations without a gain
 time_limit: ~                # seconds of training
 evaluate_test: true
+refit: false                 # true trains on the validation rows too, before the test
+fast_training: true          # false trains a baseline exactly as RecBole does
+use_item_features: false     # true lets WPGRecPlus read NAME.item
 seed: 42
 normalize_all: false         # ratings and timestamps keep their units

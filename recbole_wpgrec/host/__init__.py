@@ -1,13 +1,9 @@
-"""All that knows RecBole's insides."""
+"""All that knows RecBole's insides. Importing it repairs RecBole and attaches the protocol."""
 
-from recbole_wpgrec.host import patches
+# RecBole comes first: its import brings in our models, which need whole modules of this package.
+import recbole  # noqa: F401
 
+from recbole_wpgrec.host import hooks, patches
 
-def install() -> None:
-    """Repair RecBole, then register our models and metrics and attach the protocol."""
-    patches.repair()
-
-    from recbole_wpgrec.host import hooks, registry
-
-    registry.register()
-    hooks.attach()
+patches.repair()
+hooks.attach()

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from collections.abc import Iterable, Mapping
 
 import recbole.trainer
 import torch
@@ -13,21 +14,21 @@ from recbole.utils import get_model, get_trainer
 from recbole_wpgrec.errors import InputError, suggestion
 from recbole_wpgrec.host.configuration import STOCK_PROPERTIES
 from recbole_wpgrec.host.metrics import METRICS
-from recbole_wpgrec.models.bsarec import BSARec
-from recbole_wpgrec.models.trainer import WPGRecTrainer
-from recbole_wpgrec.models.wpgrec import WPGRec, WPGRecPlus
-
-MODELS = (WPGRec, WPGRecPlus, BSARec)
 
 ModelClass = type[AbstractRecommender]
 
 
-def register() -> None:
-    for model in MODELS:
+_REGISTERED: list[ModelClass] = []
+
+
+def register(models: Iterable[ModelClass], trainers: Mapping[ModelClass, type]) -> None:
+    for model in models:
+        _REGISTERED.append(model)
         name = f"recbole.model.sequential_recommender.{model.__name__.lower()}"
         sys.modules[name] = sys.modules[model.__module__]
-        if issubclass(model, WPGRec):
-            setattr(recbole.trainer, f"{model.__name__}Trainer", WPGRecTrainer)
+        for ancestor, trainer in trainers.items():
+            if issubclass(model, ancestor):
+                setattr(recbole.trainer, f"{model.__name__}Trainer", trainer)
     for metric in METRICS:
         name = metric.__name__.lower()
         metric_registry.metrics_dict[name] = metric
@@ -50,7 +51,7 @@ def find_model(model: str | ModelClass) -> ModelClass:
 def _import_model(name: str) -> object:
     module, colon, attribute = name.partition(":")
     stock = (path.stem for path in (STOCK_PROPERTIES / "model").glob("*.yaml"))
-    known = [*(model.__name__ for model in MODELS), *stock]
+    known = [*(model.__name__ for model in _REGISTERED), *stock]
     try:
         if not colon:
             return get_model(name)

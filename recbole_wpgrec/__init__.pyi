@@ -1,0 +1,10 @@
+from .data.prepare import prepare as prepare
+from .errors import InputError as InputError
+from .experiments.compare import compare as compare
+from .experiments.run import run as run
+from .experiments.tune import tune as tune
+from .models.wpgrec import WPGRec as WPGRec
+from .models.wpgrec import WPGRecPlus as WPGRecPlus
+from .serving.page import explain as explain
+from .serving.recommender import Recommender as Recommender
+from .serving.saved import SavedModel as SavedModel
