@@ -3,15 +3,19 @@
 import json
 import os
 import re
+import shutil
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 import yaml
 
 from recbole_wpgrec.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # A wheel holds the property files inside the package, a checkout beside it.
 _PACKAGE = Path(__file__).parent
@@ -107,7 +111,7 @@ def make_folder(folder: Path) -> None:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
+def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block has written all of it."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path} cannot be written: it is not a plain file")
@@ -115,20 +119,32 @@ def atomic(path: Path) -> Iterator[Path]:
     make_folder(path.parent)
     scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
+        if path.exists():  # before it holds anything: a private file stays private
+            scratch.touch(0o600)
+            scratch.chmod(path.stat().st_mode | stat.S_IWUSR)
         yield scratch
         with scratch.open("r+b") as written:
             os.fsync(written.fileno())
+        copy_permissions(path, scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 
 
+def copy_permissions(old: Path, new: Path) -> None:
+    with suppress(FileNotFoundError):
+        shutil.copymode(old, new)
+
+
+atomic = replacing
+
+
 def write_text(path: Path, text: str) -> None:
-    with atomic(path) as scratch:
+    with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
 
 
-def format_csv(table: pd.DataFrame, header: bool = True) -> bytes:
+def format_csv(table: "pd.DataFrame", header: bool = True) -> bytes:
     """UTF-8, with an apostrophe before any text that a spreadsheet would execute."""
     guarded = {}
     for name, column in table.select_dtypes(object).items():
@@ -137,8 +153,8 @@ def format_csv(table: pd.DataFrame, header: bool = True) -> bytes:
     return table.assign(**guarded).to_csv(index=False, header=header).encode()
 
 
-def write_csv(path: Path, table: pd.DataFrame) -> None:
-    with atomic(path) as scratch:
+def write_csv(path: Path, table: "pd.DataFrame") -> None:
+    with replacing(path) as scratch:
         scratch.write_bytes(format_csv(table))
 
 

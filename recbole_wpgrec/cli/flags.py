@@ -1,5 +1,6 @@
 """Configuration keys as flags, in RecBole's spelling but never evaluated."""
 
+from argparse import ArgumentParser
 from typing import Any
 
 import yaml
@@ -50,8 +51,10 @@ def parse_settings(arguments: list[str]) -> dict[str, Any]:
     return settings
 
 
-def join_values(arguments: list[str], switches: set[str]) -> list[str]:
+def join_values(arguments: list[str], parsers: list[ArgumentParser]) -> list[str]:
     """Write each `--key value` as `--key=value`, so that no value is taken for a file name."""
+    actions = [action for parser in parsers for action in parser._actions]
+    switches = {flag for action in actions if action.nargs == 0 for flag in action.option_strings}
     joined: list[str] = []
     for argument in arguments:
         last = joined[-1] if joined else ""

@@ -14,7 +14,7 @@ from recbole.trainer import Trainer
 
 from recbole_wpgrec import parallel
 from recbole_wpgrec.errors import InputError
-from recbole_wpgrec.files import atomic
+from recbole_wpgrec.files import replacing
 from recbole_wpgrec.folders import require_same_run
 from recbole_wpgrec.host.loaders import RankingLoader
 from recbole_wpgrec.host.state import Snapshot, restore, snapshot
@@ -72,7 +72,7 @@ class Progress:
         }
         content = BytesIO()  # torch would report a full disk as a failure of its own
         torch.save(state, content)
-        with atomic(path) as scratch:
+        with replacing(path) as scratch:
             scratch.write_bytes(content.getbuffer())
 
     def resume(self, path: Path, trainer: Trainer) -> None:
