@@ -1,6 +1,7 @@
 """The epoch loop of every model under the protocol."""
 
 import logging
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,8 +14,8 @@ from recbole.utils import init_seed
 
 from recbole_wpgrec import parallel
 from recbole_wpgrec.host.evaluation import rank
+from recbole_wpgrec.host.fast import Method, choose_method
 from recbole_wpgrec.host.loaders import RankingLoader
-from recbole_wpgrec.runtime import reuse_freed_memory
 
 logger = logging.getLogger(__name__)
 
@@ -49,18 +50,19 @@ def train_epochs(
     Unlike RecBole's loop, this one compares unrounded figures and counts a plateau as no gain.
     Each epoch is seeded on its own, so a resumed run repeats an unbroken one.
     """
-    reuse_freed_memory()
     config = trainer.config
     deadline = time.monotonic() + (config["time_limit"] or np.inf) - seconds_spent
     if config["train_neg_sample_args"].get("dynamic"):
         train_data.get_model(trainer.model)
+    show_progress = show_progress and sys.stderr.isatty()
+    method = choose_method(trainer, train_data)
     for number in range(trainer.start_epoch + 1, trainer.epochs + 1):
         seed = int(np.random.SeedSequence([config["seed"], number]).generate_state(1)[0])
         init_seed(seed, config["reproducibility"])
         if hasattr(train_data, "generator"):
             train_data.generator.manual_seed(seed)
         started = time.monotonic()
-        loss = _train_until(deadline, trainer, train_data, number - 1, show_progress)
+        loss = _train_until(deadline, method, number - 1, seed, show_progress)
         train_seconds = time.monotonic() - started
 
         stopped_by: Any = None
@@ -70,7 +72,8 @@ def train_epochs(
             stopped_by = "time_limit"
         valid, is_best = None, not (valid_data and trainer.eval_step)
         if valid_data and trainer.eval_step and (stopped_by or number % trainer.eval_step == 0):
-            valid = rank(trainer.model, valid_data, show_progress).metrics()
+            with method.validating():
+                valid = rank(trainer.model, valid_data, show_progress).metrics()
             is_best = _record(trainer, valid)
             if trainer.cur_step >= trainer.stopping_step and loss is not None:
                 stopped_by = "patience"
@@ -87,17 +90,15 @@ def _is_past(deadline: float) -> bool:
 
 
 def _train_until(
-    deadline: float, trainer: Trainer, train_data: TrainDataLoader, index: int, show_progress: bool
+    deadline: float, method: Method, index: int, seed: int, show_progress: bool
 ) -> float | None:
     def check_time(*_: object) -> None:
         if _is_past(deadline):
             raise _OutOfTimeError
 
-    with trainer.optimizer.register_step_post_hook(check_time):
+    with method.trainer.optimizer.register_step_post_hook(check_time):
         try:
-            return float(
-                np.sum(trainer._train_epoch(train_data, index, show_progress=show_progress))
-            )
+            return float(np.sum(method.train_epoch(index, seed, show_progress)))
         except _OutOfTimeError:
             return None
 

@@ -1,0 +1,83 @@
+"""Batches in which the prefixes of one window lie together, so that one pass serves them all."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from recbole.data.dataloader import TrainDataLoader
+from recbole.data.dataset import Dataset
+from recbole.data.interaction import Interaction
+from recbole.data.transform import Equal
+
+from recbole_wpgrec.data.histories import Ints, in_pieces
+from recbole_wpgrec.host.windows import HISTORY_END, HISTORY_START, WindowedRows
+
+CARRIER = "carrier_row"  # for each row of a batch, the row whose window begins with its own
+_OVERLAP = 0.5  # of a window: the least that a row sees of a history that is longer than one
+
+
+def has_plain_windows(loader: TrainDataLoader) -> bool:
+    """Whether a batch's windows are the stretches of the log that its rows point to."""
+    dataset = loader._dataset
+    return (
+        type(loader) is TrainDataLoader
+        and type(loader.transform) is Equal
+        and type(dataset).__getitem__ is Dataset.__getitem__
+        and isinstance(dataset.inter_feat, WindowedRows)
+    )
+
+
+def assign_passes(rows: WindowedRows, rng: np.random.Generator | None) -> Ints:
+    """Number the rows' passes from 0.
+
+    A user's rows whose history fits the window share one pass. The later ones are cut into
+    passes whose windows overlap, at places that `rng` draws.
+    """
+    starts, ends = rows[HISTORY_START].numpy(), rows[HISTORY_END].numpy()
+    stride = max(int(rows.window * (1 - _OVERLAP)), 1)
+    origins, users = np.unique(starts, return_inverse=True)
+    shifts = rng.integers(stride, size=len(origins))[users] if rng else 0
+    surplus = ends - starts - rows.window
+    blocks = np.where(surplus > 0, (surplus - 1 + shifts) // stride + 1, 0)
+    return np.unique(users * (blocks.max() + 1) + blocks, return_inverse=True)[1]
+
+
+def shared_batch(loader: TrainDataLoader, rows: Ints, passes: Ints) -> Interaction:
+    """RecBole's batch of `rows`, with each window made to begin where its carrier's does.
+
+    `passes` holds the pass of each of `rows`. The carrier is a pass's row of longest history.
+    """
+    dataset, batch = loader._dataset, loader.collate_fn(rows)
+    ends = batch[HISTORY_END][: len(rows)].numpy()
+    order = np.lexsort((ends, passes))
+    carriers = torch.from_numpy(order[np.searchsorted(passes[order], passes, "right") - 1])
+    carriers = carriers.repeat(len(batch) // len(rows))  # RecBole repeats rows for each negative
+
+    ends, length_field = batch[HISTORY_END], dataset.item_list_length_field
+    lengths = batch[length_field][carriers] - (ends[carriers] - ends)
+    padding = torch.arange(dataset.inter_feat.window) >= lengths[:, None]
+    for field in dataset.inter_feat.sources:
+        windows = batch[field].index_select(0, carriers)
+        batch[field] = windows.masked_fill_(padding[(..., *[None] * (windows.dim() - 2))], 0)
+    batch[length_field], batch[CARRIER] = lengths, carriers
+    return batch
+
+
+@dataclass(frozen=True)
+class SharedBatches:
+    """An epoch of the loader's rows in batches of the loader's size, shuffled pass by pass."""
+
+    loader: TrainDataLoader
+    seed: int
+
+    def __len__(self) -> int:
+        return len(self.loader)
+
+    def __iter__(self) -> Iterator[Interaction]:
+        rng = np.random.default_rng(self.seed) if self.loader.shuffle else None
+        passes = assign_passes(self.loader._dataset.inter_feat, rng)
+        if rng:
+            passes = rng.permutation(passes.max() + 1)[passes]
+        for rows in in_pieces(np.argsort(passes, kind="stable"), self.loader.step):
+            yield shared_batch(self.loader, rows, passes[rows])
