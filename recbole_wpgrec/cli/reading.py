@@ -10,6 +10,7 @@ _FLAGS = {
     "rating_column": "likewise; only prepare reads ratings",
     "title_column": "likewise, in --titles",
     "date_order": "dmy, mdy or ymd, where the dates leave it open",
+    "missing_users": "skip or keep the rows whose user is empty, or spelled like NULL",
     "timezone": "of times that name none, such as Europe/Paris",
 }
 
@@ -23,3 +24,7 @@ def add_reading_flags(parser: ArgumentParser) -> None:
 def add_filter_flags(parser: ArgumentParser) -> None:
     """For the commands that make training data of a log."""
     parser.add_argument("--core", type=int, help="keep only users and items with so many rows")
+    parser.add_argument(
+        "--val_interval",
+        help="""keep rows by any column, as in '{Quantity: "(0,inf)", event: [view, purchase]}'""",
+    )

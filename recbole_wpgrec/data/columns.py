@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from recbole_wpgrec.errors import InputError, suggestion
 
 
-def _plain(name: object) -> str:
+def plain(name: object) -> str:
     """`User ID`, `userId` and RecBole's `user_id:token` are all `userid`."""
-    return re.sub(r":(token|float)\s*$|[\W_]", "", str(name).lower())
+    return re.sub(r":(token|float)(_seq)?\s*$|[\W_]", "", str(name).lower())
 
 
 @dataclass(frozen=True)
@@ -22,15 +22,15 @@ class Role:
 
     def preferring(self, name: str | None) -> "Role":
         """For a table of items: the log's name for the column if it is there, and `id` at last."""
-        own = () if name is None or name.isdecimal() else (_plain(name),)
+        own = () if name is None or name.isdecimal() else (plain(name),)
         return replace(self, usual=(*own, *self.usual, "id"))
 
     def candidates(self, names: Iterable[str]) -> list[str]:
         names = list(names)
         if self.given in names:
             return [name for name in names if name == self.given]
-        groups = [_plain(self.given)] if self.given else self.usual
-        matches = ([name for name in names if _plain(name) in group.split()] for group in groups)
+        groups = [plain(self.given)] if self.given else self.usual
+        matches = ([name for name in names if plain(name) in group.split()] for group in groups)
         return next(filter(None, matches), [])
 
     def find(self, names: Iterable[str], source: object) -> str | None:
@@ -74,6 +74,22 @@ TIME = Role(
         "time",
     ),
 )
-CLOCK = Role("--time_column", ("time",))
+SEQUENCE = Role("--sequence_column", ("itemids items itemidlist itemseq sequence history",))
 RATING = Role("--rating_column", ("rating overall", "stars"))
-TITLE = Role("--title_column", ("title movietitle producttitle", "productname itemname", "name"))
+TITLE = Role(
+    "--title_column",
+    (
+        "title movietitle producttitle booktitle itemtitle",
+        "productname itemname prodname trackname",
+        "name",
+        "description productdescription itemdescription label",
+    ),
+)
+EVENT = Role(
+    "--val_interval",
+    (
+        "event eventtype eventname action actiontype behavior behaviour behaviortype type "
+        "interactiontype transactiontype status orderstatus",
+    ),
+)
+QUANTITY = Role("--val_interval", ("quantity qty units amount orderquantity quantityordered",))

@@ -4,48 +4,25 @@ import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import chain
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator, ConfigDict
 
-from recbole_wpgrec.config import Settings
 from recbole_wpgrec.data.cells import Cells, Source, read_cells
-from recbole_wpgrec.data.columns import CLOCK, ITEM, RATING, TIME, TITLE, USER
-from recbole_wpgrec.data.times import DateOrder, seconds
-from recbole_wpgrec.data.values import ids, listed_ids, numbers, require
+from recbole_wpgrec.data.columns import ITEM, RATING, TIME, TITLE, USER, plain
+from recbole_wpgrec.data.filters import report_kinds, with_users, within
+from recbole_wpgrec.data.options import NO_COLUMN, ReadOptions
+from recbole_wpgrec.data.times import CLOCK, are_days, read_times, with_clock
+from recbole_wpgrec.data.values import ids, listed_ids, numbers
 from recbole_wpgrec.errors import InputError
+
+__all__ = ["Log", "ReadOptions", "read_histories", "read_items", "read_log"]
 
 logger = logging.getLogger(__name__)
 
-NO_COLUMN = "none"
-ColumnName = Annotated[
-    str | None, BeforeValidator(lambda name: name if name is None else str(name))
-]
-
+_NO_DATES = "which are no dates and give only an order"
 _MOVIELENS = ["user_id", "item_id", "rating", "timestamp"]
-
-
-class ReadOptions(Settings):
-    """What a file cannot always say for itself; docs/data.md explains each."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    encoding: str = "utf-8"
-    user_column: ColumnName = None
-    item_column: ColumnName = None
-    time_column: ColumnName = None
-    rating_column: ColumnName = None
-    title_column: ColumnName = None
-    date_order: DateOrder | None = None
-    timezone: str | None = None
-
-    @classmethod
-    def split(cls, values: dict[str, Any]) -> tuple[Self, dict[str, Any]]:
-        """Return the options among `values`, and the rest."""
-        rest = {key: value for key, value in values.items() if key not in cls.model_fields}
-        return cls.read({key: values[key] for key in values.keys() - rest}), rest
 
 
 class Log(NamedTuple):
@@ -53,6 +30,7 @@ class Log(NamedTuple):
 
     rows: pd.DataFrame
     format: str
+    has_real_times: bool  # seconds since 1970; other times give only an order
 
 
 def read_log(source: Source, options: ReadOptions, with_ratings: bool = False) -> Log:
@@ -75,48 +53,74 @@ def read_log(source: Source, options: ReadOptions, with_ratings: bool = False) -
     chosen = {"user_id": user.require(names, name), "item_id": item.require(names, name)}
     if chosen["user_id"] == chosen["item_id"]:
         raise InputError(f"{name}: users and items cannot both be the column {chosen['user_id']}")
-    rows = {field: ids(name, table[column]) for field, column in chosen.items()}
+    table = within(name, table, options.val_interval or {})
+    table = with_users(name, table, chosen["user_id"], options.missing_users)
+    rows = {field: ids(name, table[column]).to_numpy() for field, column in chosen.items()}
     rating = replace(RATING, given=options.rating_column)
     if with_ratings and rating.given != NO_COLUMN and (column := rating.find(names, name)):
         chosen["rating"] = column
-        rows["rating"] = numbers(name, table[column], may_be_empty=True).astype(float)
-    times = _time_cells(name, table, [*chosen.values()], options.time_column)
-    rows["timestamp"] = (
-        pd.Series(np.arange(1, len(table) + 1), table.index)
-        if times is None
-        else seconds(name, times, options.date_order, options.timezone)
-    )
+        rows["rating"] = numbers(name, table[column], may_be_empty=True).to_numpy(float)
+
+    times = _time_cells(name, table, [*chosen.values()], options)
+    if times is None:
+        rows["timestamp"], are_real = np.arange(1, len(table) + 1), False
+        told = "in the order of the rows"
+    else:
+        rows["timestamp"], are_real = read_times(name, times, options.date_order, options.timezone)
+        told = f"times in {times.name!r}, {_span(rows['timestamp']) if are_real else _NO_DATES}"
     logger.info(
-        "%s: users in %r, items in %r, %s", name, chosen["user_id"], chosen["item_id"],
-        "in the order of the rows" if times is None else f"times in {times.name!r}",
-    )  # fmt: skip
-    frame = pd.DataFrame({field: column.to_numpy() for field, column in rows.items()})
-    return Log(frame, _format(cells, chosen["user_id"], chosen["item_id"]))
+        "%s: users in %r, items in %r, %s", name, chosen["user_id"], chosen["item_id"], told
+    )
+    report_kinds(table)
+    return Log(pd.DataFrame(rows), _format(cells, chosen["user_id"], chosen["item_id"]), are_real)
+
+
+def _span(seconds: np.ndarray) -> str:
+    first, last = np.array([seconds.min(), seconds.max()], np.int64).astype("datetime64[s]")
+    return f"from {first.astype('datetime64[D]')} to {last.astype('datetime64[D]')}"
 
 
 def _time_cells(
-    source: str, table: pd.DataFrame, taken: list[str], given: str | None
+    source: str, table: pd.DataFrame, taken: list[str], options: ReadOptions
 ) -> pd.Series | None:
     """One column, a date beside a clock, or a day, a month and a year. None is the rows' order."""
-    names = table.columns
+    names, given = table.columns, options.time_column
     if given == NO_COLUMN:
         return None
-    if column := replace(TIME, given=given).find(names, source):
-        clock = CLOCK.find(names.drop(column), source)
-        if clock and ":" in str(table[clock].iloc[0]) and ":" not in str(table[column].iloc[0]):
-            require(source, table[clock], table[clock].notna(), "a time")
-            joined = table[column].astype("string") + " " + table[clock].astype("string")
-            return joined.rename(f"{column} {clock}")
+    if given and given not in names and given.count(",") == 1:
+        days, clock = (
+            replace(TIME, given=part).require(names, source) for part in given.split(",")
+        )
+        return with_clock(source, table[days], table[clock])
+    clocks = [name for name in names if _is_clock(name, table)]
+    if column := replace(TIME, given=given).find(names if given else names.drop(clocks), source):
+        partners = ("time", plain(column).replace("date", "time"))
+        beside = [name for name in names if name != column and plain(name) in partners]
+        clock = next((name for name in beside if name in clocks), None)
+        if clock and are_days(table[column]):
+            return with_clock(source, table[column], table[clock])
+        if beside and not given and plain(column).endswith("date") and are_days(table[column]):
+            raise InputError(
+                f"{source}: the columns {[column, *beside]} fit equally; choose with --time_column"
+            )
         return table[column]
     if {"year", "month", "day"} <= set(names):
         year, month, day = (table[part].astype("string") for part in ("year", "month", "day"))
-        return (year + "-" + month + "-" + day).rename("year month day")
+        dates = (year + "-" + month + "-" + day).rename("year month day")
+        return with_clock(source, dates, table["time"]) if "time" in clocks else dates
     if others := [name for name in names if name and name not in taken + RATING.candidates(names)]:
         raise InputError(
             f"{source}: does one of the columns {others} hold the times? Choose it with "
             f"--time_column, or take the rows' order with --time_column={NO_COLUMN}"
         )
     return None
+
+
+def _is_clock(name: str, table: pd.DataFrame) -> bool:
+    """A column such as `time` or `order_time`, that holds times of day."""
+    if not plain(name).endswith("time") or list(table.columns).count(name) > 1:
+        return False
+    return table[name].head(100).astype("string").str.strip().str.fullmatch(CLOCK, na=False).any()
 
 
 def _format(cells: Cells, user: str, item: str) -> str:

@@ -15,7 +15,7 @@ from recbole_wpgrec.data.benchmarks import (
 from recbole_wpgrec.data.cells import Source
 from recbole_wpgrec.data.logs import ReadOptions, read_log
 from recbole_wpgrec.errors import InputError, suggestion
-from recbole_wpgrec.files import atomic, require_plain_name
+from recbole_wpgrec.files import replacing, require_plain_name
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def prepare(
             + suggestion(name, BENCHMARKS)
         )
 
-    log, source_format = read_log(source, options, with_ratings=True)
+    log, source_format, _ = read_log(source, options, with_ratings=True)
     logger.info("Read %s (%s)", Counts.of(log.user_id, log.item_id), source_format)
     read = len(log)
     if benchmark and source_format == benchmark.source_format:
@@ -63,7 +63,7 @@ def prepare(
 
     content = format_interactions(log)
     if not target.exists():
-        with atomic(target) as scratch:
+        with replacing(target) as scratch:
             scratch.write_bytes(content)
     elif target.read_bytes() != content:
         raise InputError(f"{target} exists and holds other data; use another name or data_path")

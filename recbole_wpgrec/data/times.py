@@ -1,11 +1,11 @@
 """Times, however they are spelled, as seconds since 1970."""
 
 import re
-from typing import Literal
+from typing import Any, Literal
 
-import duckdb
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 
 from recbole_wpgrec.data.database import open_database
 from recbole_wpgrec.data.values import as_numbers, numbers, require
@@ -15,6 +15,10 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 
 EARLIEST, LATEST = 1e8, 1e10  # 1973 and 2286; seconds outside these are not taken for dates
 _ROUNDED = r"\s*\d([.,]\d{1,5})?E\+\d\d\s*"  # 1.60233E+12
+CLOCK = r"\d\d?:\d\d.*"
+_AT_MIDNIGHT = (  # the day, and the zone
+    r"^([^:]+?)(?:[ T,]+(?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)?\s?AM)( ?(?:Z|UTC|[+-][\d:]+))?)?$"
+)
 
 # Days, once their separators are spaces. %y comes first, as %Y would take 20 for the year 20.
 _PLAIN_DAYS = ["%d %b %y", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%a %d %b %Y"]
@@ -32,6 +36,7 @@ WITH parts AS (
 ), dated AS (
     SELECT n, clock, CASE
         WHEN regexp_matches(day, '^\d{4} ') THEN try_strptime(day, '%Y %m %d')
+        WHEN regexp_matches(day, '^\d{8}$') THEN try_strptime(day, '%Y%m%d')
         ELSE try_strptime(day, $days) END::DATE || ' ' || clock AS iso
     FROM parts
 )
@@ -43,55 +48,81 @@ FROM dated ORDER BY n
 """
 
 
-def seconds(
+def real_seconds(times: ArrayLike) -> NDArray[np.float64] | None:
+    """Seconds since 1970 from epoch times of any unit, or None if `times` give only an order."""
+    ticks = np.asarray(times)
+    units = 1000 ** np.searchsorted([10**11, 10**14, 10**17], np.abs(ticks), "right")
+    if not EARLIEST <= (ticks / units).max(initial=0) < LATEST:
+        return None
+    return _divided(ticks, units)
+
+
+def _divided(ticks: np.ndarray, units: Any) -> NDArray[np.float64]:
+    """Ticks that a float of seconds could not tell apart are moved to its next values."""
+    scaled = ticks // units + ticks % units / units
+    if np.min(units) == 10**9 and ticks.min() > 0:
+        _, first, places = np.unique(ticks, return_index=True, return_inverse=True)
+        steps = np.arange(len(first))
+        bits = np.maximum.accumulate(scaled[first].view(np.int64) - steps) + steps
+        return bits.view(np.float64)[places]
+    return scaled
+
+
+def read_times(
     source: object, column: pd.Series, date_order: DateOrder | None, timezone: str | None
-) -> pd.Series:
-    """Numbers that are no dates, such as positions, stay as they are."""
+) -> tuple[np.ndarray, bool]:
+    """Return the times, and whether they are seconds since 1970. Other numbers stay as they are."""
     if pd.api.types.is_datetime64_any_dtype(column):
         require(source, column, column.notna(), "a time")
-        ticks = pd.to_datetime(column, utc=True).astype("int64")
-        return _in_seconds(ticks, np.timedelta64(1, "s") // np.timedelta64(1, column.dt.unit))
+        ticks = pd.to_datetime(column, utc=True).astype("int64").to_numpy()
+        units = np.timedelta64(1, "s") // np.timedelta64(1, column.dt.unit)
+        return _tidy(_divided(ticks, units)), True
     is_number = np.isfinite(as_numbers(column.iloc[:101]).to_numpy(float))
     if 2 * is_number.sum() < len(is_number):
-        return _tidy(_from_dates(source, column, date_order, timezone))
+        return _tidy(_from_dates(source, column, date_order, timezone)), True
 
     values = numbers(source, column, what="a time")
     if values.dtype.kind == "f" and column.dtype == object:
         rounded = column.astype(str).str.fullmatch(_ROUNDED)
         require(source, column, ~rounded, "an exact time: a spreadsheet has rounded it")
-    return _from_epoch(values)
+    plain = _tidy(values.to_numpy())
+    if values.between(19_000_101, 21_001_231).all():  # days written as 20200403
+        days = pd.to_datetime(plain.astype(str), format="%Y%m%d", errors="coerce")
+        if not days.hasnans:
+            return ((days - pd.Timestamp(0)) // pd.Timedelta("1s")).to_numpy(), True
+    seconds = real_seconds(plain)
+    return (plain, False) if seconds is None else (_tidy(seconds), True)
 
 
-def _from_epoch(values: pd.Series) -> pd.Series:
-    """Seconds from milli-, micro- or nanoseconds, or from days written as 20200403."""
-    if values.between(19_000_101, 21_001_231).all():
-        days = pd.to_datetime(values.astype(str), format="%Y%m%d", errors="coerce")
-        return values if days.isna().any() else (days - pd.Timestamp(0)) // pd.Timedelta("1s")
-    units = 1000 ** np.searchsorted([10**11, 10**14, 10**17], values.abs().to_numpy(), "right")
-    are_dates = units.max() > 1 and (values / units).abs().max() < LATEST
-    return _in_seconds(values, units) if are_dates else _tidy(values)
+def with_clock(source: object, days: pd.Series, clock: pd.Series) -> pd.Series:
+    """Join days, which a spreadsheet or a database may have put at midnight, to times of day."""
+    hours = clock.astype("string").str.strip()
+    require(source, clock, hours.str.fullmatch(CLOCK, na=False), "a time of day")
+    codes, distinct = pd.factorize(days.astype("string").fillna(""))
+    parts = pd.Series(distinct).str.strip().str.extract(_AT_MIDNIGHT).fillna("")
+    day, zone = (parts[number].to_numpy()[codes] for number in (0, 1))
+    require(source, days, day != "", "a day without a time of day")
+    return (day + " " + hours + zone).rename(f"{days.name},{clock.name}")
 
 
-def _in_seconds(ticks: pd.Series, units: np.ndarray | np.int64) -> pd.Series:
-    """Ticks that a float of seconds could not tell apart stay as they are."""
-    scaled = ticks // units + ticks % units / units
-    loses_order = units.min() == units.max() and scaled.nunique() < ticks.nunique()
-    return ticks if loses_order else _tidy(scaled)
+def are_days(column: pd.Series) -> bool:
+    """Whether no cell has a time of day, other than midnight."""
+    distinct = pd.Series(column.dropna().astype("string").unique()).str.strip()
+    epochs = as_numbers(distinct[distinct.str.fullmatch(r"\d{9,}(\.\d+)?")])
+    return distinct.str.fullmatch(_AT_MIDNIGHT).all() and (epochs % 86_400 == 0).all()
 
 
-def _tidy(values: pd.Series) -> pd.Series:
-    is_whole = values.dtype.kind == "f" and ((values % 1 == 0) & (values.abs() < 2**53)).all()
+def _tidy(values: np.ndarray) -> np.ndarray:
+    is_whole = values.dtype.kind == "f" and ((values % 1 == 0) & (np.abs(values) < 2**53)).all()
     return values.astype("int64") if is_whole else values
 
 
 def _from_dates(
     source: object, column: pd.Series, date_order: DateOrder | None, timezone: str | None
-) -> pd.Series:
+) -> NDArray[np.float64]:
+    import duckdb
+
     codes, distinct = pd.factorize(column.astype("string").fillna("").astype(object))
-    first = distinct[0].strip()
-    orders = ["dmy", "mdy", *(["ymd"] if re.match(r"\d\d-", first) else [])]
-    if distinct.str.match(r"\s*\d{4}\D").all():
-        orders = ["ymd"]
     with open_database() as database:
         try:
             database.execute("SET TimeZone = ?", [timezone or "UTC"])
@@ -100,18 +131,26 @@ def _from_dates(
         database.register("texts", pd.DataFrame({"n": range(len(distinct)), "text": distinct}))
         readings = {
             order: database.execute(_PARSE, {"days": _ORDERED_DAYS[order] + _PLAIN_DAYS}).df()
-            for order in ([date_order] if date_order else orders)
+            for order in ([date_order] if date_order else _possible_orders(distinct))
         }
 
     best = max(readings.values(), key=lambda reading: reading.seconds.count())
     require(source, column, best.seconds.notna().to_numpy()[codes], "a time")
-    is_dotted = re.match(r"\d\d?\.", first)  # only those who put the day first write 03.04.2020
-    for other in readings.values():
-        if other.seconds.notna().all() and not is_dotted:
-            agree = (other.seconds == best.seconds).to_numpy()[codes]
-            hint = " or ".join(f"--date_order={order}" for order in readings)
-            require(source, column, agree, f"clear, as day and month may be swapped: add {hint}")
+    whole = {order: dates for order, dates in readings.items() if dates.seconds.notna().all()}
+    hint = " or ".join(f"--date_order={order}" for order in whole)
+    for other in whole.values():
+        agree = (other.seconds == best.seconds).to_numpy()[codes]
+        require(source, column, agree, f"clear in the order of day, month and year: add {hint}")
     if best.has_zone.any() and not timezone:
         what = "in a known time zone, as other times name theirs: add one like --timezone=UTC"
         require(source, column, best.has_zone.to_numpy()[codes], what)
-    return pd.Series(best.seconds.to_numpy()[codes], column.index)
+    return best.seconds.to_numpy()[codes]
+
+
+def _possible_orders(dates: pd.Index) -> list[str]:
+    if dates.str.match(r"\s*\d{4}\D").all():
+        return ["ymd"]
+    is_dotted = re.match(r"\s*\d\d?\.", dates[0])  # who puts the month first writes no dots
+    orders = ["dmy"] if is_dotted else ["dmy", "mdy"]
+    may_lead_with_year = dates.str.match(r"\s*\d\d\D+\d\d?\D+\d\d?(?!\d)").all()
+    return [*orders, "ymd"] if may_lead_with_year else orders

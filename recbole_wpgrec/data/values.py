@@ -1,5 +1,7 @@
 """Cells as ids and as numbers. A column's index says where each cell stands in its source."""
 
+import re
+from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Integral
 from typing import Any
@@ -13,7 +15,8 @@ from recbole_wpgrec.errors import InputError
 
 MAX_ID = 10_000  # characters
 _THOUSANDS = r"\s*[+-]?[1-9]\d{0,2},\d{3}\s*"
-_NO_VALUE = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "-", "\\N")
+_WHOLE = re.compile(r"(0|-?[1-9]\d*)\.0+")
+NO_VALUE = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "-", "\\N")
 
 
 def require(source: object, column: pd.Series, valid: ArrayLike, what: str) -> None:
@@ -32,26 +35,51 @@ def require(source: object, column: pd.Series, valid: ArrayLike, what: str) -> N
         )
 
 
-def _id_text(cell: object) -> str:
-    """A whole number is its digits, even where pandas has made it a float. "" is no id."""
+def id_text(cell: object) -> str:
+    """A whole number is its digits, even where pandas has made it `7.0`. "" is no id."""
     if isinstance(cell, float):
         return "" if not abs(cell) < 2**53 else f"{cell:.0f}" if cell.is_integer() else str(cell)
     text = str(cell).strip() if isinstance(cell, str | Integral | Decimal | UUID) else ""
+    if "." in text and (whole := _WHOLE.fullmatch(text)):
+        return whole[1]
     return "" if "\0" in text or "\r" in text else text
 
 
-def ids(source: object, column: pd.Series) -> pd.Series:
-    """Return `column` as text, without spaces around it."""
+def as_texts(source: object, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Return each cell's place among the texts, and the texts, spelled as ids. "" is empty."""
     try:
         codes, distinct = pd.factorize(column)
     except TypeError:  # a list or a mapping in a cell
         require(source, column, column.map(pd.api.types.is_scalar), "an id")
         raise
-    texts = np.array([*map(_id_text, distinct.tolist()), ""], dtype=object)  # −1 is an empty cell
+    cells = [*distinct.tolist(), ""]
+    codes %= len(cells)  # an empty cell was −1
+    texts = np.array([*map(id_text, cells)], dtype=object)
+    is_valid = texts != ""
+    is_valid[~is_valid] = [not str(cells[place]).strip() for place in np.flatnonzero(~is_valid)]
+    require(source, column, is_valid[codes], "an id")
+    return codes, texts
+
+
+def ids(source: object, column: pd.Series) -> pd.Series:
+    """Return `column` as text, without spaces around it."""
+    codes, texts = as_texts(source, column)
     lengths = np.array([len(text) for text in texts])[codes]
     require(source, column, lengths > 0, "an id")
     require(source, column, lengths <= MAX_ID, f"an id of at most {MAX_ID:,} characters")
     return pd.Series(texts[codes], column.index, name=column.name)
+
+
+def id_index(stored: Iterable[str]) -> pd.Index:
+    """Finds what the reader returns among stored ids, which may spell a whole number `7.0`."""
+    texts = list(stored)
+    dotted = [place for place, text in enumerate(texts) if "." in text]
+    taken = set(texts if dotted else ())
+    for place in dotted:
+        if (plain := id_text(texts[place])) not in taken:
+            taken.add(plain)
+            texts[place] = plain
+    return pd.Index(texts, dtype=object)
 
 
 def as_numbers(column: pd.Series) -> pd.Series:
@@ -69,7 +97,7 @@ def numbers(
     parsed = as_numbers(column)
     valid = np.isfinite(parsed.to_numpy(float))
     if may_be_empty and not valid.all():
-        valid |= column.astype("string").fillna("").str.strip().isin(_NO_VALUE).to_numpy()
+        valid |= column.astype("string").fillna("").str.strip().isin(NO_VALUE).to_numpy()
     require(source, column, valid, what)
     if parsed.dtype.kind == "f" and not pd.api.types.is_numeric_dtype(column):
         with_comma = column[column.astype(str).str.contains(",", regex=False)]

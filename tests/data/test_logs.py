@@ -108,8 +108,10 @@ def test_numbers_as_ids_keep_their_digits():
 
 
 def test_times_that_are_no_dates_or_finer_than_a_float_keep_their_order():
-    for times in ([5, 3], [1585908000000000002, 1585908000000000001], [10**11, 10**11 - 1]):
+    for times in ([5, 3], [10**11, 10**11 - 1]):
         assert [row[2] for row in read(timed(*times))] == times
+    later, earlier = (row[2] for row in read(timed(1585908000000000002, 1585908000000000001)))
+    assert 1585908000 == earlier < later < 1585908000.000001
     assert [row[2] for row in read(timed(20200403, 20200425))] == [1585872000, 1587772800]
 
 
