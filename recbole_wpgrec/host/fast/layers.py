@@ -9,6 +9,7 @@ from recbole.model.layers import FeedForward
 from torch import nn
 
 from recbole_wpgrec.nn.dropout import Dropout
+from recbole_wpgrec.nn.gru import GRU
 
 
 @contextmanager
@@ -19,6 +20,9 @@ def faster_layers(model: nn.Module) -> Iterator[None]:
             if type(layer) is nn.Dropout and layer.p < 1 and not layer.inplace:
                 layer.__class__ = Dropout
                 stack.callback(setattr, layer, "__class__", nn.Dropout)
+            elif type(layer) is nn.GRU:
+                layer.__class__ = GRU
+                stack.callback(setattr, layer, "__class__", nn.GRU)
             elif type(layer) is FeedForward and layer.intermediate_act_fn == layer.gelu:
                 gelu = nn.functional.gelu  # RecBole spells it out in five operations
                 stack.enter_context(patch.object(layer, "intermediate_act_fn", gelu))

@@ -14,7 +14,11 @@ from recbole_wpgrec.data.histories import Ints, in_pieces
 from recbole_wpgrec.host.windows import HISTORY_END, HISTORY_START, WindowedRows
 
 CARRIER = "carrier_row"  # for each row of a batch, the row whose window begins with its own
-_OVERLAP = 0.5  # of a window: the least that a row sees of a history that is longer than one
+
+
+def _least_context(window: int) -> int:
+    """How many items a row sees, at least, of a history that is longer than the window."""
+    return max(window // 4, 1)
 
 
 def has_plain_windows(loader: TrainDataLoader) -> bool:
@@ -35,7 +39,7 @@ def assign_passes(rows: WindowedRows, rng: np.random.Generator | None) -> Ints:
     passes whose windows overlap, at places that `rng` draws.
     """
     starts, ends = rows[HISTORY_START].numpy(), rows[HISTORY_END].numpy()
-    stride = max(int(rows.window * (1 - _OVERLAP)), 1)
+    stride = rows.window - _least_context(rows.window) + 1
     origins, users = np.unique(starts, return_inverse=True)
     shifts = rng.integers(stride, size=len(origins))[users] if rng else 0
     surplus = ends - starts - rows.window
@@ -49,18 +53,18 @@ def shared_batch(loader: TrainDataLoader, rows: Ints, passes: Ints) -> Interacti
     `passes` holds the pass of each of `rows`. The carrier is a pass's row of longest history.
     """
     dataset, batch = loader._dataset, loader.collate_fn(rows)
-    ends = batch[HISTORY_END][: len(rows)].numpy()
-    order = np.lexsort((ends, passes))
+    log, starts, ends = dataset.inter_feat, batch[HISTORY_START], batch[HISTORY_END]
+    order = np.lexsort((ends[: len(rows)].numpy(), passes))
+    passes = np.tile(passes, len(batch) // len(rows))  # RecBole repeats the rows for each negative
+    first = torch.from_numpy(order[np.searchsorted(passes[order], passes)])
     carriers = torch.from_numpy(order[np.searchsorted(passes[order], passes, "right") - 1])
-    carriers = carriers.repeat(len(batch) // len(rows))  # RecBole repeats rows for each negative
 
-    ends, length_field = batch[HISTORY_END], dataset.item_list_length_field
-    lengths = batch[length_field][carriers] - (ends[carriers] - ends)
-    padding = torch.arange(dataset.inter_feat.window) >= lengths[:, None]
-    for field in dataset.inter_feat.sources:
-        windows = batch[field].index_select(0, carriers)
-        batch[field] = windows.masked_fill_(padding[(..., *[None] * (windows.dim() - 2))], 0)
-    batch[length_field], batch[CARRIER] = lengths, carriers
+    fits = ends[carriers] - starts <= log.window
+    starts = torch.where(fits, starts, ends[first] - _least_context(log.window))
+    windows = WindowedRows({HISTORY_START: starts, HISTORY_END: ends}, log.sources, log.window)
+    for field in log.sources:
+        batch[field] = windows[field]
+    batch[dataset.item_list_length_field], batch[CARRIER] = ends - starts, carriers
     return batch
 
 
