@@ -1,0 +1,111 @@
+"""Simple rules that count instead of learning: the baselines that a model has to beat."""
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from recbole_wpgrec.data.histories import Histories, Ints
+from recbole_wpgrec.data.visits import CUT_SHARE, cut_time, visit_starts
+
+Floats = NDArray[np.floating]
+
+_LAGS = 10  # rows between the two items of a transition, at most
+_BACKWARD = 0.5  # the weight of a transition, read from its second item to its first
+_ROW_DECAY, _VISIT_DECAY = 0.7, 0.8
+_MEMORY = 40  # rows; an older one would weigh less than a millionth
+_NEIGHBOURS = 1000  # transitions kept for an item, so that a query's cost has a bound
+_TIE = 1e-3  # the weight of the trend, where it only breaks ties
+
+
+class Trending:
+    """The items with most rows in the newest tenth of the log; ties go to most rows in all.
+
+    Without times, the newest tenth of each history stands in for that of the log.
+    """
+
+    def __init__(self, train: Histories, item_count: int) -> None:
+        self.item_count = item_count
+        if train.times is None:
+            is_recent = _rows_after(train) < (1 - CUT_SHARE) * train.lengths[train.owners]
+        else:
+            is_recent = train.times >= cut_time(train.times)
+        recent = np.bincount(train.items[is_recent], minlength=item_count)
+        shares = np.bincount(train.items, minlength=item_count) / len(train.items)
+        self.trend = (recent + shares) / (recent.max() + 1)
+
+    def scores(self, histories: Histories) -> Tensor:
+        """(histories, items), in float64, as the trend would be lost beside a large count."""
+        scores = np.tile(_TIE * self.trend, (len(histories), 1))
+        evidence = self.evidence(histories).tocoo()
+        scores[evidence.row, evidence.col] += evidence.data
+        return torch.from_numpy(scores)
+
+    def evidence(self, histories: Histories) -> sp.csr_array:
+        """What each history adds to the trend."""
+        return sp.csr_array((len(histories), self.item_count))
+
+    def _summed(self, histories: Histories, weights: Floats) -> sp.csr_array:
+        shape = len(histories), self.item_count
+        return sp.csr_array((weights, (histories.owners, histories.items)), shape)
+
+
+class OwnFrequent(Trending):
+    """The user's own items, by their number of rows."""
+
+    def evidence(self, histories: Histories) -> sp.csr_array:
+        return self._summed(histories, np.ones(len(histories.items)))
+
+
+class OwnRecent(Trending):
+    """The user's own items; a row counts for less with each later visit."""
+
+    def evidence(self, histories: Histories) -> sp.csr_array:
+        visits = np.cumsum(visit_starts(histories) == np.arange(len(histories.items)))
+        later_visits = visits[histories.offsets[histories.owners + 1] - 1] - visits
+        return self._summed(histories, _VISIT_DECAY**later_visits)
+
+
+class Transitions(Trending):
+    """The items that, in any training history, stand near the user's newest items."""
+
+    def __init__(self, train: Histories, item_count: int) -> None:
+        super().__init__(train, item_count)
+        counts, after = sp.csr_array((item_count, item_count), dtype=np.float32), _rows_after(train)
+        items = train.items.astype(np.int32)
+        for lag in range(1, _LAGS + 1):
+            first = np.flatnonzero(after >= lag)
+            weights = np.full(len(first), lag**-0.5, dtype=np.float32)
+            counts += sp.csr_array((weights, (items[first], items[first + lag])), counts.shape)
+        self.edges = _strongest(counts + _BACKWARD * counts.T).log1p()
+
+    def evidence(self, histories: Histories) -> sp.csr_array:
+        newest = histories.last(_MEMORY)
+        weights = (_ROW_DECAY ** _rows_after(newest)).astype(np.float32)
+        return self._summed(newest, weights) @ self.edges
+
+
+class OwnRecentTransitions(OwnRecent, Transitions):
+    """The user's own recent items first, and then the transitions."""
+
+    def evidence(self, histories: Histories) -> sp.csr_array:
+        return 100 * OwnRecent.evidence(self, histories) + Transitions.evidence(self, histories)
+
+
+RULES = {
+    rule.__name__: rule
+    for rule in (Trending, OwnFrequent, OwnRecent, Transitions, OwnRecentTransitions)
+}
+
+
+def _rows_after(histories: Histories) -> Ints:
+    return histories.offsets[histories.owners + 1] - 1 - np.arange(len(histories.items))
+
+
+def _strongest(counts: sp.csr_array) -> sp.csr_array:
+    for item in np.flatnonzero(np.diff(counts.indptr) > _NEIGHBOURS):
+        row = counts.data[counts.indptr[item] : counts.indptr[item + 1]]
+        row[np.argpartition(row, -_NEIGHBOURS)[:-_NEIGHBOURS]] = 0
+    counts.eliminate_zeros()
+    return counts
