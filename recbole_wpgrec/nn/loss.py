@@ -8,10 +8,12 @@ import torch
 from torch import Tensor
 
 from recbole_wpgrec.data.histories import Histories
-from recbole_wpgrec.nn.arrays import beside
+from recbole_wpgrec.nn.arrays import to_device_of
+from recbole_wpgrec.nn.products import product
 
-_CHUNK_SCORES = {"cpu": 2**20, "cuda": 2**26}  # on a CPU, few enough to stay in the cache
+_CPU_CHUNK, _DEVICE_CHUNK = 2**20, 2**26  # scores; on a CPU, few enough to stay in the cache
 _ROW_BLOCK = 96  # matrix products are fastest on round numbers of rows
+_SAFE_BITS = 60  # totals within 2^±60 are far from the ends of float32 and bfloat16
 _LOG2_E = math.log2(math.e)
 
 
@@ -47,30 +49,30 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
         user_gradient, item_gradient = torch.empty_like(users), torch.zeros_like(items)
         losses = users.new_empty(len(users))
         queries, keys = (_LOG2_E * users).to(dtype), items.to(dtype)
-        fitting = _CHUNK_SCORES.get(users.device.type, 2**20) // len(items)
+        transposed = keys.T.contiguous()  # or each product would copy it
+        fitting = (_CPU_CHUNK if users.is_cpu else _DEVICE_CHUNK) // len(items)
         step = max(fitting // _ROW_BLOCK, 1) * _ROW_BLOCK
-        buffer = queries.new_empty(min(step, len(users)) * len(items))
         for start in range(0, len(users), step):
             rows = slice(start, start + step)
             chunk, target = queries[rows], targets[None, rows]
-            scores = buffer[: len(chunk) * len(items)].view(len(items), -1)
-            torch.mm(keys, chunk.T, out=scores)
-            if offsets is not None:
-                scores += offsets[:, None]
-            if hidden is not None:
-                pairs = slice(hidden.offsets[start], hidden.offsets[start + len(chunk)])
-                cells = hidden.items[pairs] * len(chunk) + hidden.owners[pairs] - start
-                scores.view(-1).index_fill_(0, beside(users, cells), -torch.inf)
-            own_scores = scores.sub_(scores.amax(0)).gather(0, target)[0]
-            totals = scores.exp2_().sum(0)
+            # Each row's maximum costs a CPU as much as two products; only extreme scores need it.
+            for is_shifted in (False, True) if users.is_cpu else (True,):
+                scores = product(keys, chunk.T)
+                if offsets is not None:
+                    scores += offsets[:, None]
+                if hidden is not None:
+                    cells = to_device_of(users, _cells(hidden, start, len(chunk)))
+                    scores.view(-1).index_fill_(0, cells, -torch.inf)
+                if is_shifted:
+                    scores -= scores.amax(0)
+                own_scores = scores.gather(0, target)[0]
+                totals = scores.exp2_().sum(0)
+                if is_shifted or totals.log2().abs().max() < _SAFE_BITS:
+                    break
             losses[rows] = totals.to(users.dtype).log2() - own_scores
             errors = scores.scatter_add_(0, target, -totals[None])  # each times its row's total
-            user_gradient[rows] = (keys.T @ errors / totals).T
-            scaled = (users[rows] / totals[:, None]).to(dtype)
-            if dtype == items.dtype:
-                item_gradient.addmm_(errors, scaled)
-            else:
-                item_gradient += errors @ scaled
+            user_gradient[rows] = (product(transposed, errors) / totals).T
+            item_gradient += product(errors, (users[rows] / totals[:, None]).to(dtype))
         ctx.save_for_backward(user_gradient, item_gradient)
         return losses.mean() / _LOG2_E
 
@@ -81,23 +83,32 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
         return user_gradient * scale, item_gradient * scale, None, None, None, None
 
 
+def _cells(hidden: Histories, start: int, count: int) -> np.ndarray:
+    """Where the items of `count` rows of `hidden`, from `start`, lie in their flattened chunk."""
+    offsets = hidden.offsets[start : start + count + 1]
+    rows = np.repeat(np.arange(count), np.diff(offsets))
+    return hidden.items[offsets[0] : offsets[-1]] * count + rows
+
+
 def cross_entropy(
     users: Tensor,
     items: Tensor,
     targets: Tensor,
     dtype: torch.dtype,
     *,
-    chances: np.ndarray | None = None,
+    inclusion_probabilities: np.ndarray | None = None,
     hidden: Histories | None = None,
     smoothing: float = 0,
 ) -> Tensor:
     """The mean of −log softmax(users · itemsᵀ)[target], with the products in `dtype`.
 
-    If `items` are a sample, each was drawn with its probability in `chances`. A row's `hidden`
+    If `items` are a sample, each was drawn with its `inclusion_probabilities`. A row's `hidden`
     items stay out of its softmax. `smoothing` moves that share of each target to the mean item.
     """
-    weights = items.new_ones(len(items)) if chances is None else beside(items, 1 / chances)
-    offsets = None if chances is None else weights.log2()
+    weights, offsets = items.new_ones(len(items)), None
+    if inclusion_probabilities is not None:
+        weights = to_device_of(items, 1 / inclusion_probabilities)
+        offsets = weights.log2()
     loss = _ChunkedCrossEntropy.apply(users, items, targets, dtype, offsets, hidden)
     if not smoothing:
         return loss

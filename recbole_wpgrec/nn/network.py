@@ -201,7 +201,7 @@ class WPGRecNetwork(nn.Module):
             items if sample else items[1:],
             beside(items, columns[targets]),
             softmax_dtype(settings.softmax_precision, users),
-            chances=sample.chances if sample else None,
+            inclusion_probabilities=sample.inclusion_probabilities if sample else None,
             hidden=prefixes.seen(columns, columns[targets]) if masks else None,
             smoothing=settings.label_smoothing,
         )

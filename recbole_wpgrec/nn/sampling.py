@@ -10,7 +10,7 @@ from recbole_wpgrec.data.histories import Histories, Ints
 
 class Sample(NamedTuple):
     items: Ints  # ascending
-    chances: np.ndarray  # π, the probability with which each came to be drawn
+    inclusion_probabilities: np.ndarray  # π, with which each came to be drawn
 
 
 class CatalogueSampler:

@@ -6,6 +6,7 @@ from torch.testing import assert_close
 
 from recbole_wpgrec.nn.dropout import Dropout
 from recbole_wpgrec.nn.loss import cross_entropy
+from recbole_wpgrec.nn.products import product
 from recbole_wpgrec.nn.sampling import CatalogueSampler
 
 
@@ -36,7 +37,7 @@ def test_hidden_items_stay_out_of_the_softmax_in_every_chunk():
 
 
 def test_a_sampled_softmax_has_its_optimum_at_the_true_probabilities():
-    """Without the correction by the chances, it would push the popular items down."""
+    """Without the correction by the inclusion probabilities, it would push the popular items down."""
     torch.manual_seed(0)
     counts = np.array([0, 300, 100, *[10] * 60])
     log = np.repeat(np.arange(len(counts)), counts)
@@ -44,10 +45,10 @@ def test_a_sampled_softmax_has_its_optimum_at_the_true_probabilities():
     scores = torch.tensor(counts).clamp(min=1).log()[:, None].requires_grad_()
     corrected, plain = 0, 0
     for targets in rng.choice(log, (1500, 4)):
-        drawn, chances = sampler.draw(targets)
+        drawn, inclusion = sampler.draw(targets)
         places = torch.from_numpy(np.searchsorted(drawn, targets))
         arguments = torch.ones(4, 1), scores[drawn], places, torch.float32
-        corrected += cross_entropy(*arguments, chances=chances) / 1500
+        corrected += cross_entropy(*arguments, inclusion_probabilities=inclusion) / 1500
         plain += cross_entropy(*arguments) / 1500
     assert torch.autograd.grad(corrected, scores, retain_graph=True)[0].abs().max() < 0.02
     assert torch.autograd.grad(plain, scores)[0][1] > 0.1
@@ -61,3 +62,23 @@ def test_dropout_drops_its_share_and_keeps_the_mean(p):
     assert (dropped == 0).float().mean() == pytest.approx(p, abs=0.003)
     assert dropped.mean() == pytest.approx(1, abs=0.02)
     assert Dropout(p).eval()(ones).equal(ones)
+
+
+@pytest.mark.parametrize("shift", [-300, 300])
+def test_scores_beyond_the_range_of_an_exponential_give_the_right_loss(shift):
+    torch.manual_seed(0)
+    users, items, targets = torch.randn(5, 4), torch.randn(30, 4), torch.arange(5)
+    users[2, 0], items[:, 0] = shift, 1
+    expected = torch.nn.functional.cross_entropy(users @ items.T, targets)
+    assert_close(cross_entropy(users, items, targets, torch.float32), expected, rtol=1e-4, atol=0)
+
+
+@pytest.mark.parametrize("widths", [(96, 200), (200, 96)])
+def test_the_fast_product_equals_torchs(widths):
+    left, right = torch.randn(3, 100, widths[0]).requires_grad_(), torch.randn(widths)
+    factors, weights = (left, right.requires_grad_()), torch.randn(3, 100, widths[1])
+    found, expected = (
+        (result, *torch.autograd.grad(result, factors, weights))
+        for result in (product(left, right), left @ right)
+    )
+    assert_close(found, expected, rtol=1e-4, atol=1e-4)
