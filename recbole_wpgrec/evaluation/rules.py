@@ -14,7 +14,7 @@ Floats = NDArray[np.floating]
 _LAGS = 10  # rows between the two items of a transition, at most
 _BACKWARD = 0.5  # the weight of a transition, read from its second item to its first
 _ROW_DECAY, _VISIT_DECAY = 0.7, 0.8
-_MEMORY = 40  # rows; an older one would weigh less than a millionth
+_FORGOTTEN = 1e-6  # a row of less weight is skipped
 _NEIGHBOURS = 1000  # transitions kept for an item, so that a query's cost has a bound
 _TIE = 1e-3  # the weight of the trend, where it only breaks ties
 
@@ -73,7 +73,9 @@ class Transitions(Trending):
     def __init__(self, train: Histories, item_count: int) -> None:
         super().__init__(train, item_count)
         counts, after = sp.csr_array((item_count, item_count), dtype=np.float32), _rows_after(train)
-        items = train.items.astype(np.int32)
+        # In the order of their numbers, the same items would be neighbours in every large visit.
+        shuffled = visit_starts(train) + np.random.default_rng(0).random(len(train.items)) / 2
+        items = train.items[np.argsort(shuffled, kind="stable")].astype(np.int32)
         for lag in range(1, _LAGS + 1):
             first = np.flatnonzero(after >= lag)
             weights = np.full(len(first), lag**-0.5, dtype=np.float32)
@@ -81,9 +83,11 @@ class Transitions(Trending):
         self.edges = _strongest(counts + _BACKWARD * counts.T).log1p()
 
     def evidence(self, histories: Histories) -> sp.csr_array:
-        newest = histories.last(_MEMORY)
-        weights = (_ROW_DECAY ** _rows_after(newest)).astype(np.float32)
-        return self._summed(newest, weights) @ self.edges
+        visits = visit_starts(histories)  # the rows of a visit share their weight equally
+        totals = np.bincount(visits, _ROW_DECAY ** _rows_after(histories))
+        weights = (totals[visits] / np.bincount(visits)[visits]).astype(np.float32)
+        counts = weights > _FORGOTTEN
+        return self._summed(histories.only(counts), weights[counts]) @ self.edges
 
 
 class OwnRecentTransitions(OwnRecent, Transitions):

@@ -1,9 +1,10 @@
-"""RecBole's datasets under the protocol: exact order, neutral numbering and the one split."""
+"""RecBole's datasets under the protocol: neutral numbering and the one split."""
 
 import logging
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from hashlib import blake2b
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,125 +12,221 @@ import pandas as pd
 import recbole.data.dataset as stock_datasets
 import torch
 from recbole.config import Config
-from recbole.data.dataset import Dataset
 from recbole.data.interaction import Interaction
-from recbole.utils import FeatureSource, FeatureType, ModelType
+from recbole.utils import FeatureType, ModelType
 
-from recbole_wpgrec.data.atomic import read_header, read_interactions
 from recbole_wpgrec.data.benchmarks import Counts, check_counts
+from recbole_wpgrec.data.examples import unroll
 from recbole_wpgrec.data.histories import Ints
-from recbole_wpgrec.data.prepare import ensure_dataset
-from recbole_wpgrec.data.split import PART_NAMES, TEST, TRAIN, VALID, Split, SplitRule
+from recbole_wpgrec.data.queries import Queries
+from recbole_wpgrec.data.split import PART_NAMES, TEST, TRAIN, VALID, LiveSplit, Split, SplitRule
+from recbole_wpgrec.data.visits import COMMON_REPEATS, visit_starts
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.host.configuration import choose_settings, describe_protocol
-from recbole_wpgrec.host.metrics import Catalogue, needs_ratings
-from recbole_wpgrec.host.windows import HISTORY_END, HISTORY_START, WindowedRows
+from recbole_wpgrec.host.metrics import Catalogue
+from recbole_wpgrec.host.reading import ExactlyRead
+from recbole_wpgrec.host.windows import (
+    HISTORY_END,
+    HISTORY_START,
+    VISIT_START,
+    HistoryReader,
+    WindowedRows,
+)
 
 logger = logging.getLogger(__name__)
 
+_COUNTING_FILTERS = ("user_inter_num_interval", "item_inter_num_interval")
 
-class ProtocolDataset(Dataset):
-    """Mixed into the dataset class that RecBole would use. Its filters and features still work."""
 
-    inter_feat: Any  # a DataFrame, and an Interaction once built
+class ProtocolDataset(ExactlyRead):
+    """Mixed into the dataset class that RecBole would use. Its filters and features still work.
+
+    The parts up to `trains` train: `VALID` is for a refit, and `TEST` holds nothing out.
+    """
+
+    rule: SplitRule
     split: Split
     catalogue: Catalogue
-    history_rows: Ints  # the rows of the validation histories, then those of the test histories
     dropped: dict[str, int]  # held-out rows whose user or item never trains
+    user_ids: np.ndarray  # by number; those that RecBole counts, then those that do not train
+    item_ids: np.ndarray
+    history_rows: Ints  # the training rows, then those of the held-out rows' histories
+    history_reader: HistoryReader
+    queries: Queries  # of a held-out part
+    query_users: Ints  # as a model knows them: 0 for a user who does not train
+
+    def __init__(self, config: Config, trains: int = TRAIN) -> None:
+        self.rule = SplitRule.from_eval_args(config["eval_args"], config["benchmark_filename"])
+        self._trains = trains
+        self._examples: Ints | None = None
+        super().__init__(config)
 
     def _load_data(self, token: str, dataset_path: str) -> None:
-        ensure_dataset(Path(dataset_path))
         super()._load_data(token, dataset_path)
+        self._refuse_keys()
+        if self.rule.kind == "files":
+            parts = [TRAIN, VALID, TEST] if self.rule.validates else [TRAIN, TEST]
+            self._parts = np.repeat(parts, self.file_size_list)
+            if self._list_field in self.inter_feat:
+                self._unroll_examples()
 
-    def _load_feat(self, filepath: str, source: FeatureSource) -> pd.DataFrame | None:
-        """RecBole's reader is slow, loses ids such as `NA` and invents missing times."""
-        if source != FeatureSource.INTERACTION:
-            return super()._load_feat(filepath, source)
-        path = Path(filepath)
-        dialect = self.config["field_separator"], self.config["encoding"] or "utf-8"
-        header = read_header(path, *dialect)
-        required = {self.uid_field: "token", self.iid_field: "token", self.time_field: "float"}
-        for field, kind in required.items():
-            if header.get(field) != kind:
-                raise InputError(f"{path} needs a column {field}:{kind}; it has {list(header)}")
-        loaded, unloaded = self._get_load_and_unload_col(source)
-        wanted = {*(header if loaded is None else loaded)} - (unloaded or set()) | {*required}
-        if needs_ratings(self.config):
-            wanted.add(self.config["RATING_FIELD"])
-        fields = [field for field in header if field in wanted]
+    def _refuse_keys(self) -> None:
+        config = self.config
+        keys = [key for key in _COUNTING_FILTERS if config[key] not in (None, "[0,inf)")]
+        if self.rule.kind == "files":
+            keys += [key for key in ("rm_dup_inter", "val_interval") if config[key]]
+            reason = "the files of benchmark_filename are taken as they are"
+        else:
+            keys += ["rm_dup_inter"] * (config["rm_dup_inter"] == "last")
+            keys += ["normalize_all"] * bool(config["normalize_all"])
+            for key in ("normalize_field", "discretization"):
+                keys += [key] * any(field in self.inter_feat for field in config[key] or ())
+            reason = "rows after the cut in time would change those before it"
+        if keys and self.rule.kind in ("files", "time"):
+            raise InputError(f"{keys[0]} = {config[keys[0]]!r} cannot be used: {reason}")
 
-        table = read_interactions(path, fields, list(required), *dialect)
-        for field in fields:
-            length = self._split_sequences(table, field, header[field])
-            self.set_field_property(field, FeatureType(header[field]), source, length)
-            if header[field].startswith("float"):
-                self.field2bucketnum[field] = 2
-        return table.sort_values(self.time_field, kind="stable", ignore_index=True)
+    def _unroll_examples(self) -> None:
+        fields = [self.uid_field, self._list_field, self.iid_field]
+        if self.inter_feat[self._list_field].isna().any():
+            raise InputError(f"benchmark_filename: only some files have {self._list_field}")
+        log = unroll(*(self.inter_feat[field] for field in fields), self._refitted(self._parts))
+        self._del_col(self.inter_feat, self._list_field)
+        self.inter_feat = pd.DataFrame({self.uid_field: log.user, self.iid_field: log.item})
+        self._parts, self._examples = log.part.to_numpy(), log.example.to_numpy()
 
-    def _split_sequences(self, table: pd.DataFrame, field: str, kind: str) -> int:
-        """Turn the cells of a sequence field into arrays, and return the field's length."""
-        if not kind.endswith("seq"):
-            return 1
-        limit = (self.config["seq_len"] or {}).get(field)
-        cells = table[field].fillna("").str.split(self.config["seq_separator"], regex=False)
-        dtype = float if kind == "float_seq" else str
-        table[field] = [np.array([*filter(None, cell)][:limit], dtype) for cell in cells]
-        return table[field].map(len).max()
+    def _set_alias(self, alias_name: str, default_value: list[str]) -> None:
+        """The lists of pre-split examples have become rows by now."""
+        super()._set_alias(alias_name, default_value)
+        if self._examples is not None:
+            fields = self.alias[alias_name]
+            self.alias[alias_name] = fields[fields != self._list_field]
 
-    def _remove_duplication(self) -> None:
-        """The rows are in time order already, and RecBole's sort would not keep ties in theirs."""
-        if keep := self.config["rm_dup_inter"]:
-            self.inter_feat.drop_duplicates(
-                [self.uid_field, self.iid_field], keep=keep, inplace=True
-            )
+    def _benchmark_presets(self) -> None:
+        """Windows are made as for any other log."""
 
-    def _reset_index(self) -> None:
-        if self.inter_feat.empty:
-            raise InputError(f"The configured filters leave nothing of {self.dataset_name}")
-        super()._reset_index()
+    def _refitted(self, parts: Ints) -> Ints:
+        return np.where(parts <= self._trains, TRAIN, parts)
 
-    def _data_filtering(self) -> None:
+    def _remap_ID_all(self) -> None:
         """Split after the filters and before the numbering: dropped rows add no item."""
-        super()._data_filtering()
-        log = self.inter_feat
-        check_counts(self.dataset_name, Counts.of(log[self.uid_field], log[self.iid_field]))
-        rule = SplitRule.from_eval_args(self.config["eval_args"])
-        users, items = (pd.factorize(log[field])[0] for field in (self.uid_field, self.iid_field))
-        parts = rule.assign(users, log[self.time_field].to_numpy(), self.config["seed"])
-        kept = rule.keeps(users, items, parts)
-        self.dropped = {"valid": int(np.sum(parts[~kept] == VALID))}
-        self.dropped["test"] = int(np.sum(~kept)) - self.dropped["valid"]
-        self.inter_feat, self._parts = log[kept].reset_index(drop=True), parts[kept]
-        for part, name in enumerate(PART_NAMES):
-            if part not in self._parts:
-                raise InputError(f"With {rule}, {self.dataset_name} has no {name} rows")
+        self.dropped = {"valid": 0, "test": 0}
+        if self._examples is None:
+            self._assign_parts()
+        self._add_item_features()
         ratings = self.inter_feat.get(self.config["RATING_FIELD"])
         self._ratings = None if ratings is None else ratings.to_numpy(float, copy=True)
+        self._ids = self.inter_feat[[self.uid_field, self.iid_field]][self._parts != TRAIN]
+        if self.rule.kind == "time":
+            self._hide_the_future(self.inter_feat.columns)
+        elif self._examples is not None:
+            self._hide_the_future([self.uid_field])
+        super()._remap_ID_all()
+
+    def _assign_parts(self) -> None:
+        log, rule = self.inter_feat, self.rule
+        users, items = (pd.factorize(log[field])[0] for field in (self.uid_field, self.iid_field))
+        if rule.kind != "files":
+            check_counts(self.dataset_name, Counts.of(log[self.uid_field], log[self.iid_field]))
+            times = log[self.time_field].to_numpy()
+            if rule.kind == "time":
+                times = rule.seconds(times)
+                once = ~pd.DataFrame({0: users, 1: items, 2: times}).duplicated().to_numpy()
+                log, users, items, self._times = log[once], users[once], items[once], times[once]
+                times = self._times
+            self._parts = rule.assign(users, times, self.config["seed"])
+
+        parts = self._parts
+        kept = rule.keeps(users, items, parts if self._trains < TEST else self._refitted(parts))
+        for part, name in enumerate(PART_NAMES):
+            if part not in parts[kept] and (part != VALID or rule.validates):
+                raise InputError(f"With {rule}, {self.dataset_name} has no {name} rows")
+        self.dropped["valid"] = int(np.sum(parts[~kept] == VALID))
+        self.dropped["test"] = int(np.sum(~kept)) - self.dropped["valid"]
+        self.inter_feat, self._parts = log[kept].reset_index(drop=True), self._refitted(parts[kept])
+
+    def _hide_the_future(self, fields: Iterable[str]) -> None:
+        """Let RecBole number, count and average only what trains; other tokens become padding."""
+        log, trains = self.inter_feat, self._parts == TRAIN
+        for field in fields:
+            column, kind = log[field], self.field2type[field]
+            if kind == FeatureType.FLOAT:
+                log[field] = column.fillna(column[trains].mean())
+            elif kind == FeatureType.TOKEN:
+                log[field] = column.where(column.isin(column[trains].unique()))
+            elif kind == FeatureType.TOKEN_SEQ:
+                seen = set(np.concatenate(column[trains].to_numpy()))
+                log[field] = [cell[[token in seen for token in cell]] for cell in column]
+        for name, field in (("user_feat", self.uid_field), ("item_feat", self.iid_field)):
+            if (table := getattr(self, name)) is not None and field in fields:
+                setattr(self, name, table[table[field].isin(log[field])].reset_index(drop=True))
 
     def _remap(self, remap_list: list[tuple[pd.DataFrame, str, FeatureType]]) -> None:
         """Number ids by their hash: RecBole's order of first appearance tells of the future."""
         if remap_list:
             tokens = pd.Series(self._concat_remaped_tokens(remap_list)[0]).dropna().unique()
-            ordered = sorted(tokens, key=lambda token: blake2b(str(token).encode()).digest())
             field = remap_list[0][1]
-            first = pd.DataFrame({field: np.array(ordered, dtype=object)})
+            first = pd.DataFrame({field: _by_hash(tokens)})
             super()._remap([(first, field, FeatureType.TOKEN), *remap_list])
 
     def _data_processing(self) -> None:
         super()._data_processing()
-        order = np.argsort(self.inter_feat[self.uid_field].to_numpy(), kind="stable")
+        order = self._make_split()
         self.inter_feat = self.inter_feat.iloc[order].reset_index(drop=True)
-        users, items = (self.inter_feat[f].to_numpy() for f in (self.uid_field, self.iid_field))
-        self.split = Split(users, items, self._parts[order], self.user_num, self.item_num)
-        self.history_rows = np.concatenate([self.split.history_rows(p) for p in (VALID, TEST)])
-
-        train = self.split.history_rows(TRAIN)
+        split, train = self.split, self.split.history_rows(TRAIN)
+        self.history_rows = np.concatenate([train, split.shown_rows])
+        self.history_reader = HistoryReader.of(self.config, split, self.history_rows)
         ratings = None if self._ratings is None else self._ratings[order][train]
         self.catalogue = Catalogue.of(
-            self.config, users[train], items[train], ratings, self.item_num
+            self.config, split.users[train], split.items[train], ratings, self.item_num
         )
+        del self._ids, self._parts, self._ratings
+        if self._trains == TRAIN or not hasattr(self.config, "chosen"):  # a refit keeps the choices
+            choose_settings(self.config, split)
+            self._choose_exclusion()
+            self._describe()
+
+    def _make_split(self) -> Ints:
+        """Set `split`, and return the order in which it holds the rows."""
+        users, self.user_ids = self._numbered(self.uid_field, [])
+        items, self.item_ids = self._numbered(self.iid_field, self._described_items())
+        if self._examples is not None:  # a held-out example is judged as a user of its own
+            held_out = self._examples >= 0
+            first = np.unique(self._examples[held_out], return_index=True)[1]
+            ids = self.user_ids[: self.user_num], self.user_ids[users[held_out][first]]
+            self.user_ids = np.concatenate(ids)
+            users = np.where(held_out, self.user_num + self._examples, users)
+
+        times = vars(self).pop("_times", None)
+        order = np.lexsort([users] if times is None else [items, times, users])
+        rows = users[order], items[order], self._parts[order], self.user_num, self.item_num
+        if times is not None:
+            self.split = LiveSplit(*rows, times[order], self.rule.most_visits)
+        else:
+            self.split = Split(*rows) if self._examples is None else LiveSplit(*rows)
+        return order
+
+    def _numbered(self, field: str, more_ids: list[str]) -> tuple[Ints, np.ndarray]:
+        """Each row's number, and each number's id. What RecBole does not count comes last."""
+        numbers = self.inter_feat[field].to_numpy(np.int64, copy=True)
+        counted = self.field2id_token[field].astype(object)
+        hidden = self._ids[field][numbers[self._ids.index] == 0]
+        others = _by_hash({*hidden.unique(), *more_ids} - {*counted[1:]})
+        numbers[hidden.index] = len(counted) + pd.Index(others).get_indexer(hidden)
+        return numbers, np.concatenate([counted, others])
+
+    def _choose_exclusion(self) -> None:
+        if self.config.resolved["exclude_history"] == "auto":
+            share = self.split.repeat_share()
+            excludes = bool(share < COMMON_REPEATS)
+            self.config["exclude_history"] = self.config.chosen["exclude_history"] = excludes
+            logger.info(
+                "%.1f%% of the rows before the test repeat an earlier item of their user. Lists %s "
+                "what a user has had; --exclude_history=%s overrules this",
+                100 * share, "leave out" if excludes else "may hold", str(not excludes).lower(),
+            )  # fmt: skip
+
+    def _describe(self) -> None:
         logger.info(describe_protocol(self.config))
-        choose_settings(self.config, self.split)
         if any(self.dropped.values()):
             logger.info(
                 "Dropped %(valid)d validation and %(test)d test rows whose user or item is absent "
@@ -138,66 +235,104 @@ class ProtocolDataset(Dataset):
 
     def _change_feat_format(self) -> None:
         if isinstance(self.inter_feat, pd.DataFrame):
-            Dataset._change_feat_format(self)  # without a sequential dataset's copied windows
+            # Without a sequential dataset's copied windows.
+            stock_datasets.Dataset._change_feat_format(self)
+            self._drop_unused_col()
             self._log = self.inter_feat
             if self.config["MODEL_TYPE"] == ModelType.SEQUENTIAL:
-                self._drop_unused_col()
                 self._aug_presets()
-                self.inter_feat = self._windowed(np.arange(len(self._log)))
+                self._sources = {
+                    field + self.config["LIST_SUFFIX"]: column
+                    for field, column in self._columns(self.history_rows).items()
+                    if field != self.uid_field
+                }
+                self.inter_feat = self._training_rows()
 
     def build(self) -> list["ProtocolDataset"]:
         self._change_feat_format()
-        parts = [np.flatnonzero(self.split.parts == part) for part in (TRAIN, VALID, TEST)]
+        is_sequential = self.config["MODEL_TYPE"] == ModelType.SEQUENTIAL
+        if is_sequential and not len(self.inter_feat):
+            what = "visits" if self.rule.kind == "time" else "items"
+            raise InputError(
+                f"No user of {self.dataset_name} has two training {what} to learn from"
+            )
+        train = self.copy(self.inter_feat if is_sequential else self._rows_of(TRAIN))
+        return [train, self._held_out(VALID), self._held_out(TEST)]
+
+    def _held_out(self, part: int) -> "ProtocolDataset":
+        queries, rows = self.split.queries(part)
+        if not len(queries) and part in self.split.parts:
+            raise InputError(
+                f"With {self.rule}, no {PART_NAMES[part]} row of {self.dataset_name} follows an "
+                "item that trains"
+            )
+        columns = self._columns(rows)
+        users = columns[self.uid_field]
         if self.config["MODEL_TYPE"] != ModelType.SEQUENTIAL:
-            self._drop_unused_col()
-            return [self.copy(Interaction(self._columns(rows))) for rows in parts]
-        datasets = [self.copy(self._windowed(rows)) for rows in parts]
-        if not len(datasets[TRAIN]):
-            raise InputError(f"No user of {self.dataset_name} has two training items to learn from")
-        return datasets
+            dataset = self.copy(self._rows_of(part))
+        else:
+            if self.rule.kind == "time":  # a model is told nothing of the visit, not even its time
+                columns = {field: torch.zeros_like(column) for field, column in columns.items()}
+                columns |= {self.uid_field: users, VISIT_START: torch.from_numpy(rows)}
+            dataset = self.copy(self._windowed(columns, *self.split.pointers(queries, part)))
+        dataset.query_users = users.numpy()
+        dataset.queries = replace(queries, is_new=dataset.query_users == 0)
+        return dataset
 
-    def _columns(self, rows: Ints) -> dict[str, torch.Tensor]:
-        return {field: column[rows] for field, column in self._log.interaction.items()}
+    def _training_rows(self) -> WindowedRows:
+        """The training rows that have a history, which ends where their visit begins."""
+        train = self.split.train
+        start, end = np.repeat(train.offsets[:-1], train.lengths), visit_starts(train)
+        kept = np.flatnonzero(end > start)
+        return self._windowed(self._columns(self.history_rows[kept]), start[kept], end[kept])
 
-    def _windowed(self, rows: Ints) -> WindowedRows:
-        """Those of `rows` that have a history, each pointing to its own in `history_rows`."""
-        split, users = self.split, self.split.users[rows]
-        known = split.histories(TEST).offsets + len(split.train.items)
-        trained_before = np.cumsum(split.parts == TRAIN) - 1
-        is_test = split.parts[rows] == TEST
-        start = np.where(is_test, known[users], split.train.offsets[users])
-        end = np.select(
-            [is_test, split.parts[rows] == VALID],
-            [known[users + 1], split.train.offsets[users + 1]],
-            trained_before[rows],
-        )
-        rows, start, end = (array[end > start] for array in (rows, start, end))
+    def _windowed(self, columns: dict[str, torch.Tensor], start: Ints, end: Ints) -> WindowedRows:
         pointers = {
             HISTORY_START: start,
             HISTORY_END: end,
             self.item_list_length_field: np.minimum(end - start, self.max_item_list_len),
         }
-        sources = {
-            field + self.config["LIST_SUFFIX"]: column
-            for field, column in self._columns(self.history_rows).items()
-            if field != self.uid_field
-        }
-        columns = self._columns(rows) | {f: torch.from_numpy(a) for f, a in pointers.items()}
-        return WindowedRows(columns, sources, self.max_item_list_len)
+        columns = columns | {field: torch.from_numpy(array) for field, array in pointers.items()}
+        return WindowedRows(columns, self._sources, self.max_item_list_len)
+
+    def _rows_of(self, part: int) -> Interaction:
+        return Interaction(self._columns(np.flatnonzero(self.split.parts == part)))
+
+    def _columns(self, rows: Ints) -> dict[str, torch.Tensor]:
+        return {field: column[rows] for field, column in self._log.interaction.items()}
+
+    def inter_matrix(self, form: str = "coo", value_field: str | None = None) -> Any:
+        """RecBole would rebuild a sequential dataset's rows from windows, which visits defeat."""
+        if self.config["MODEL_TYPE"] != ModelType.SEQUENTIAL:
+            return super().inter_matrix(form, value_field)
+        fields = self.uid_field, self.iid_field
+        return self._create_sparse_matrix(self._rows_of(TRAIN), *fields, form, value_field)
+
+
+def _by_hash(ids: Iterable[str]) -> np.ndarray:
+    return np.array(sorted(ids, key=lambda id_: blake2b(str(id_).encode()).digest()), dtype=object)
 
 
 @cache
-def _under_protocol(stock: type[Dataset]) -> type[ProtocolDataset]:
-    if stock is Dataset:
+def _under_protocol(stock: type[stock_datasets.Dataset]) -> type[ProtocolDataset]:
+    if stock is stock_datasets.Dataset:
         return ProtocolDataset
     return type(f"Protocol{stock.__name__}", (ProtocolDataset, stock), {})
 
 
-def create_dataset(config: Config) -> ProtocolDataset:
+def __getattr__(name: str) -> type[ProtocolDataset]:
+    """Let pickle find those classes by name, as a spawned worker needs."""
+    if not name.startswith("Protocol"):
+        raise AttributeError(name)
+    return _under_protocol(getattr(stock_datasets, name.removeprefix("Protocol")))
+
+
+def create_dataset(config: Config, trains: int = TRAIN) -> ProtocolDataset:
     """Load the dataset from its files; RecBole's cache would go stale when they change."""
     by_type = {
         ModelType.SEQUENTIAL: stock_datasets.SequentialDataset,
         ModelType.KNOWLEDGE: stock_datasets.KnowledgeBasedDataset,
     }
-    default = by_type.get(config["MODEL_TYPE"], Dataset)
-    return _under_protocol(getattr(stock_datasets, f"{config['model']}Dataset", default))(config)
+    default = by_type.get(config["MODEL_TYPE"], stock_datasets.Dataset)
+    stock = getattr(stock_datasets, f"{config['model']}Dataset", default)
+    return _under_protocol(stock)(config, trains)

@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 from recbole.data.interaction import Interaction
@@ -16,23 +18,36 @@ from torch import Tensor
 from tqdm import tqdm
 
 from recbole_wpgrec import parallel
-from recbole_wpgrec.data.histories import Ints, in_pieces
-from recbole_wpgrec.evaluation.ranking import exclude, top_k
+from recbole_wpgrec.data.histories import Ints
+from recbole_wpgrec.errors import InputError
+from recbole_wpgrec.evaluation.accuracy import ByUser, hits, means, recalls_apart
+from recbole_wpgrec.evaluation.ranking import exclude, list_table, top_k
 from recbole_wpgrec.host.loaders import RankingLoader
 from recbole_wpgrec.host.metrics import CATALOGUE
 
 
 @torch.no_grad()
 def masked_scores(model: AbstractRecommender, loader: RankingLoader, index: Ints) -> Tensor:
-    """Score the catalogue for the loader's users at `index`; what is excluded gets −∞."""
-    inputs, excluded, *_ = loader.collate_fn(index)
-    inputs = inputs.to(loader.config["device"])
+    """Score the catalogue for the loader's queries at `index`; what is excluded gets −∞.
+
+    A model may go on to score the items that do not train, as numbered in `dataset.item_ids`.
+    """
+    inputs = loader.inputs(index).to(loader.config["device"])
     try:
         scores = model.full_sort_predict(inputs)
     except NotImplementedError:
         scores = _predict_each_pair(model, loader, inputs)
-    # A copy, as a model may return a view of its weights.
-    return exclude(scores.reshape(len(index), loader.dataset.item_num).clone(), excluded)
+    scores = scores.reshape(len(index), -1).clone()  # a model may return a view of its weights
+    if scores.shape[1] not in (loader.dataset.item_num, len(loader.dataset.item_ids)):
+        raise InputError(
+            f"full_sort_predict gave {scores.shape[1]} scores a user for "
+            f"{loader.dataset.item_num} items, the padding item included"
+        )
+    if not loader.is_sequential and len(new := np.flatnonzero(loader.queries.is_new[index])):
+        scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
+        scores[new] = -torch.inf
+        scores[new, : len(loader.trend)] = loader.trend.to(scores)
+    return exclude(scores, loader.excluded(index, scores.shape[1]))
 
 
 def _predict_each_pair(
@@ -49,7 +64,7 @@ def _predict_each_pair(
 
 @dataclass(frozen=True)
 class Ranking:
-    """The list of each of the loader's users, (users, max(topk))."""
+    """The list of each of the loader's queries, (queries, max(topk))."""
 
     loader: RankingLoader
     items: Ints
@@ -57,21 +72,56 @@ class Ranking:
 
     def metrics(self) -> dict[str, float]:
         """The configured metrics, unrounded."""
-        figures = self._evaluator().evaluate(self._collected())
-        return {name: float(value) for name, value in figures.items()}
+        by_user, of_lists = self._figures
+        return means(by_user) | of_lists
 
-    def metrics_by_user(self) -> dict[str, NDArray[np.float64]]:
+    def metrics_by_user(self) -> ByUser:
         """Those of the metrics that are means over users, before the mean is taken."""
-        topk, collected, figures = self.loader.config["topk"], self._collected(), {}
+        return self._figures[0]
 
-        def keep_users(name: str, values: NDArray) -> dict[str, NDArray]:
-            return {f"{name}@{k}": values[:, k - 1].astype(np.float64) for k in topk}
+    def list_table(self) -> pd.DataFrame:
+        """The lists with the input's ids. Under a cut in time, each has its visit's time."""
+        queries, dataset = self.loader.queries, self.loader.dataset
+        users = dataset.user_ids[queries.users]
+        table = list_table(users, dataset.item_ids, self.items, self.scores)
+        if (times := queries.targets.times) is not None:
+            times = times[queries.targets.offsets[self.items.nonzero()[0]]]
+            table.insert(1, "timestamp", pd.to_numeric(times, downcast="integer"))
+        return table
+
+    def user_table(self) -> pd.DataFrame:
+        """Each user's figures, beside the history's length and the targets' training degree."""
+        queries, dataset = self.loader.queries, self.loader.dataset
+        targets = queries.targets
+        degrees = dataset.catalogue.degrees[self._in_catalogue(targets.items)]
+        popularity = np.bincount(targets.owners, degrees) / targets.lengths
+        facts = {
+            "user_id": dataset.user_ids[queries.judged_users],
+            "history_length": queries.by_user(queries.lengths).round().astype(np.int64),
+            "target_popularity": queries.by_user(popularity),
+        }
+        return pd.DataFrame(facts | self.metrics_by_user())
+
+    @cached_property
+    def _figures(self) -> tuple[ByUser, dict[str, float]]:
+        config, queries, collected = self.loader.config, self.loader.queries, self._collected()
+        by_user, of_lists = {}, {}
+
+        def keep_users(name: str, values: NDArray) -> ByUser:
+            return {f"{name}@{k}": queries.by_user(values[:, k - 1]) for k in config["topk"]}
 
         for metric in self._evaluator().metric_class.values():
             if isinstance(metric, TopkMetric):
                 metric.topk_result = keep_users
-                figures.update(metric.calculate_metric(collected))
-        return figures
+                by_user |= metric.calculate_metric(collected)
+            else:
+                of_lists |= metric.calculate_metric(collected)
+        if self.loader.dataset.rule.kind == "time" and not config["exclude_history"]:
+            by_user |= recalls_apart(queries, self.items, config["topk"])
+        return by_user, {name: float(value) for name, value in of_lists.items()}
+
+    def _in_catalogue(self, items: Ints) -> Ints:
+        return np.where(items < self.loader.dataset.item_num, items, 0)
 
     def _evaluator(self) -> Evaluator:
         config: dict[str, Any] = defaultdict(lambda: None, self.loader.config.final_config_dict)
@@ -81,10 +131,10 @@ class Ranking:
     def _collected(self) -> DataStruct:
         """What RecBole's collector would hand to the metrics."""
         targets, dataset = self.loader.targets, self.loader.dataset
-        hits = targets.holds(np.arange(len(targets))[:, None], self.items)
+        found = hits(targets, self.items)
         collected = DataStruct()
-        collected["rec.topk"] = torch.from_numpy(np.column_stack([hits, targets.lengths]))
-        collected["rec.items"] = torch.from_numpy(self.items)
+        collected["rec.topk"] = torch.from_numpy(np.column_stack([found, targets.lengths]))
+        collected["rec.items"] = torch.from_numpy(self._in_catalogue(self.items))
         collected["data.num_items"] = dataset.item_num - 1  # RecBole counts the padding
         collected["data.num_users"] = dataset.user_num - 1
         collected["data.count_items"] = +Counter(dict(enumerate(dataset.catalogue.counts.tolist())))
@@ -95,13 +145,12 @@ class Ranking:
 def rank(model: AbstractRecommender, loader: RankingLoader, show_progress: bool = False) -> Ranking:
     model.eval()
     k = max(loader.config["topk"])
-    users = np.argsort(loader.histories.lengths, kind="stable")  # a batch of few lengths is faster
-    batches = in_pieces(users, loader.step)
-    own = tqdm(
-        parallel.share(len(batches)), "Rank", leave=False, delay=1, disable=not show_progress
-    )
+    batches = loader.queries.batches(loader.step)
+    hidden = None if show_progress else True  # None: unless there is a terminal
+    own = tqdm(parallel.share(len(batches)), "Rank", leave=False, delay=1, disable=hidden)
     lists = [
         [x.cpu().numpy() for x in top_k(masked_scores(model, loader, batches[n]), k)] for n in own
     ]
     scores, items = map(np.concatenate, zip(*parallel.joined(lists), strict=True))
-    return Ranking(loader, items[users.argsort()], scores[users.argsort()])
+    places = np.concatenate(batches).argsort()
+    return Ranking(loader, items[places], scores[places])

@@ -1,5 +1,6 @@
 """The second protocol's metrics, as RecBole metrics."""
 
+import logging
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -14,6 +15,8 @@ from recbole.utils import EvaluatorType
 from recbole_wpgrec.data.histories import Ints
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.evaluation import lists
+
+logger = logging.getLogger(__name__)
 
 CATALOGUE = "data.catalogue"
 
@@ -35,10 +38,13 @@ class Catalogue:
         cls, config: Config, users: Ints, items: Ints, ratings: NDArray | None, item_count: int
     ) -> Self:
         if needs_ratings(config) and (ratings is None or np.isnan(ratings).all()):
-            raise InputError(
-                f"The metric Rating needs a column {config['RATING_FIELD']}:float, "
-                f"and none was loaded for {config['dataset']}"
-            )
+            lack = f"{config['dataset']} has no column {config['RATING_FIELD']}:float"
+            if config["valid_metric"].lower().startswith("rating@") or not config["exact_protocol"]:
+                raise InputError(
+                    f"The metric Rating needs ratings, and {lack}, or it is not loaded"
+                )
+            logger.warning("The metric Rating is left out, as %s", lack)
+            config["metrics"] = [name for name in config["metrics"] if name.lower() != "rating"]
         pairs = pd.unique(users.astype(np.int64) * item_count + items)
         means = pd.Series(ratings, index=range(len(items)), dtype=float).groupby(items).mean()
         return cls(

@@ -1,15 +1,19 @@
 """Sequential rows that point into the log, and get their windows only when they are batched."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import torch
+from recbole.config import Config
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
-from recbole_wpgrec.data.histories import Histories, Ints, spans
+from recbole_wpgrec.data.histories import Histories, Ints, Times, spans
+from recbole_wpgrec.data.split import LiveSplit, Split
 
 HISTORY_START, HISTORY_END = "history_start", "history_end"
+VISIT_START = "visit_start"  # where a query's visit begins in the whole log
 
 
 class WindowedRows(Interaction):
@@ -42,6 +46,37 @@ class WindowedRows(Interaction):
         windows = self.sources[field][torch.minimum(positions, end - 1)]
         windows[positions >= end] = 0
         return windows
+
+
+@dataclass(frozen=True)
+class HistoryReader:
+    """Gives a model the whole history of each row of a batch, however short the window is."""
+
+    item_field: str
+    length_field: str
+    items: Ints
+    times: Times | None
+    log: Histories | None  # under a cut in time, with the items that do not train
+
+    @classmethod
+    def of(cls, config: Config, split: Split, rows: Ints) -> Self:
+        fields = config["ITEM_ID_FIELD"] + config["LIST_SUFFIX"], config["ITEM_LIST_LENGTH_FIELD"]
+        if isinstance(split, LiveSplit) and split.times is not None:
+            return cls(*fields, split.items[rows], split.times[rows], split.log)
+        return cls(*fields, split.items[rows], None, None)
+
+    def __call__(self, batch: Interaction, untrained: bool = False) -> Histories:
+        """With `untrained`, a query's history keeps the items that are beyond the catalogue."""
+        if untrained and self.log is not None and VISIT_START in batch:
+            ends = batch[VISIT_START].cpu().numpy()
+            starts = self.log.offsets[np.searchsorted(self.log.offsets, ends) - 1]
+            return self.log.stretches(starts, ends - starts)
+        windows, lengths = batch[self.item_field], batch[self.length_field]
+        histories = whole_histories(batch, windows, lengths, self.items)
+        if self.times is None or HISTORY_START not in batch:
+            return histories
+        times = self.times[spans(batch[HISTORY_START].cpu().numpy(), histories.lengths)]
+        return Histories(histories.items, histories.offsets, times)
 
 
 def whole_histories(

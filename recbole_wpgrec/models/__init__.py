@@ -2,9 +2,17 @@
 
 from recbole_wpgrec.host.registry import register
 from recbole_wpgrec.models.bsarec import BSARec
+from recbole_wpgrec.models.rules import (
+    OwnFrequent,
+    OwnRecent,
+    OwnRecentTransitions,
+    Transitions,
+    Trending,
+)
 from recbole_wpgrec.models.trainer import WPGRecTrainer
 from recbole_wpgrec.models.wpgrec import WPGRec, WPGRecPlus
 
-MODELS = (WPGRec, WPGRecPlus, BSARec)
+RULES = (Trending, OwnFrequent, OwnRecent, Transitions, OwnRecentTransitions)
+MODELS = (WPGRec, WPGRecPlus, BSARec, *RULES)
 
 register(MODELS, trainers={WPGRec: WPGRecTrainer})

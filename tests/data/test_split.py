@@ -1,3 +1,5 @@
+from datetime import date
+
 import numpy as np
 import pytest
 from support import DAY
@@ -29,7 +31,8 @@ def test_random_ratio_split_follows_the_seed():
 
 
 def test_chronological_ratio_split_holds_out_the_end_of_the_log():
-    parts = rule({"RS": [0.95, 0.05]}, "TO", "none").assign(np.arange(400) % 7, np.arange(400.0), 0)
+    times = 1_600_000_000 + np.arange(400.0)
+    parts = rule({"RS": [0.95, 0.05]}, "TO", "none").assign(np.arange(400) % 7, times, 0)
     assert parts.tolist() == [0] * 361 + [1] * 19 + [2] * 20
 
 
@@ -44,9 +47,28 @@ def test_split_by_days_takes_seconds_or_milliseconds(unit):
     assert rule({"days": 10}).assign(np.zeros(6, int), times, 0).tolist() == [0, 0, 1, 1, 2, 2]
 
 
-def test_split_by_days_refuses_positions():
+@pytest.mark.parametrize("split", [{"days": 10}, {"time": 0.9}, {"RS": [9, 1]}, {"RS": [8, 1, 1]}])
+def test_a_split_of_all_rows_by_time_refuses_positions(split):
     with pytest.raises(InputError, match="needs real timestamps"):
-        rule({"days": 10}).assign(np.zeros(3, int), np.array([1.0, 2, 3]), 0)
+        rule(split, "TO", "none").assign(np.zeros(3, int), np.array([1.0, 2, 3]), 0)
+
+
+@pytest.mark.parametrize(
+    ("split", "sizes"),
+    [
+        ({"time": 0.9}, [80, 10, 10]),
+        ({"time": 0.85}, [60, 20, 20]),  # the 85% row's day is held out whole
+        ({"time": 0.9, "validation": False}, [90, 0, 10]),
+        ({"time": "2024-03-07"}, [50, 10, 40]),
+        ({"time": [date(2024, 3, 3), "2024-03-07T01:00+02:00"]}, [20, 40, 40]),
+        ({"LS": "test_only"}, [95, 0, 5]),
+        ({"RS": [0.9, 0, 0.1]}, [90, 0, 10]),
+    ],
+)
+def test_cuts_in_time_and_splits_without_validation(split, sizes):
+    times = 1_709_251_200 + DAY * (np.arange(100) // 10)  # ten rows a day from 1 March 2024
+    parts = rule(split).assign(np.arange(100) % 5, times, 0)
+    assert parts.tolist() == np.repeat([0, 1, 2], sizes).tolist()
 
 
 @pytest.mark.parametrize(
@@ -57,6 +79,12 @@ def test_split_by_days_refuses_positions():
         ({"RS": [1, 0]},),
         ({"RS": [1]},),
         ({"days": -1},),
+        ({"RS": [1, 1, 0]},),
+        ({"time": 1},),
+        ({"time": "03/04/2024"},),
+        ({"time": 0.9, "visits": 0},),
+        ({"time": 0.9, "valid": False},),
+        ({"time": 0.9}, "RO"),
         ({"days": 3, "LS": "valid_and_test"},),
         (None,),
     ],

@@ -47,10 +47,14 @@ def test_recboles_list_metrics_do_not_count_the_padding(toy):
     assert test["giniindex@10"] == pytest.approx(test["congestion@10"])
 
 
-def test_rating_needs_a_rating_column(toy):
+@pytest.mark.parametrize("protocol", ["days", "ratio"])
+def test_without_ratings_their_metric_is_left_out(toy, protocol):
     write_dataset(toy.drop(columns="rating"))
-    with pytest.raises(InputError, match="Rating needs a column rating:float"):
-        run("Pop", "toy", metrics="Rating")
+    figures = run("Pop", "toy", config_files=protocol, **QUICK)["test"]
+    assert "coverage@10" in figures
+    assert "rating@10" not in figures
+    with pytest.raises(InputError, match="toy has no column rating:float"):
+        run("Pop", "toy", config_files=protocol, valid_metric="Rating@10")
 
 
 def test_a_split_by_days_needs_real_timestamps(toy):

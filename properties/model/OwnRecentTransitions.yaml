@@ -1,0 +1,1 @@
+# OwnRecent, and then Transitions. It has no keys of its own.
