@@ -49,6 +49,11 @@ class Histories:
         """The user of each entry of `items`."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
+    @property
+    def rows_after(self) -> Ints:
+        """For each entry of `items`, how many newer ones its user has."""
+        return self.offsets[self.owners + 1] - 1 - np.arange(len(self.items))
+
     @cached_property
     def _is_first(self) -> NDArray[np.bool_]:
         pairs = self.owners * (self.items.max(initial=0) + 1) + self.items
