@@ -1,7 +1,7 @@
 """What each configuration key may hold. The defaults live in `properties/`."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -12,6 +12,7 @@ Positive = Annotated[float, Field(gt=0)]
 Weight = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Group = TypeVar("Group", bound=BaseModel)
 
 
 class Settings(BaseModel):
@@ -22,11 +23,15 @@ class Settings(BaseModel):
     @classmethod
     def read(cls, values: Mapping[str, Any], source: object = None) -> Self:
         """Validate this group's keys in `values`; an error names each bad key, and `source`."""
-        try:
-            return cls.model_validate(dict(values))
-        except ValidationError as error:
-            problems = "; ".join(_describe(problem) for problem in error.errors())
-            raise InputError(f"{source}: {problems}" if source else problems) from None
+        return validated(cls, values, source)
+
+
+def validated(group: type[Group], values: Mapping[str, Any], source: object = None) -> Group:
+    try:
+        return group.model_validate(dict(values))
+    except ValidationError as error:
+        problems = "; ".join(_describe(problem) for problem in error.errors())
+        raise InputError(f"{source}: {problems}" if source else problems) from None
 
 
 def _describe(problem: Mapping[str, Any]) -> str:
@@ -61,8 +66,11 @@ class RunSettings(Settings):
     evaluate_test: bool
     refit: bool
     fast_training: bool
+    softmax_precision: Literal["auto", "float32", "bfloat16"]
     use_item_features: bool
     show_progress: bool
+    state: Annotated[str, Field(pattern="(?i)^(debug|info|warning|error|critical)$")]
+    log_tensorboard: bool
     use_gpu: bool
     data_path: str
     load_col: dict[str, list[str] | Literal["*"]] | None

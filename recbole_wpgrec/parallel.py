@@ -24,6 +24,13 @@ def is_launched() -> bool:
     return count() > 1
 
 
+def place_on_machine() -> tuple[int, int]:
+    """This process's number among those of its machine, and their count."""
+    if not is_launched():
+        return 0, 1
+    return int(os.environ["LOCAL_RANK"]), int(os.environ["LOCAL_WORLD_SIZE"])
+
+
 def require_alone(command: str) -> None:
     if is_launched():
         raise InputError(f"{command} does not run under torchrun; only run does")
@@ -36,7 +43,7 @@ def process_group(device: torch.device) -> Iterator[None]:
         yield
         return
     if device.type == "cuda":
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+        torch.cuda.set_device(device)
     if not dist.is_initialized():
         dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
         atexit.register(dist.destroy_process_group)

@@ -1,16 +1,22 @@
-"""Process-wide settings: logging, threads and memory."""
+"""Process-wide settings: logging, the device, threads and memory.
+
+torch is imported where it is used, as commands that need none set up their log here too.
+"""
 
 import ctypes
 import logging
+import os
 import platform
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-import torch
-
-from recbole_wpgrec import parallel
 from recbole_wpgrec.errors import InputError
+
+if TYPE_CHECKING:
+    import torch
 
 
 @contextmanager
@@ -20,7 +26,8 @@ def logging_to_stderr() -> Iterator[None]:
     level = logger.level
     if not logger.hasHandlers():
         logger.addHandler(handler)
-        logger.setLevel(logging.INFO if parallel.is_first() else logging.ERROR)
+        is_later_process = "TORCHELASTIC_RUN_ID" in os.environ and os.environ["RANK"] != "0"
+        logger.setLevel(logging.ERROR if is_later_process else logging.INFO)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"recbole\.")
@@ -30,8 +37,36 @@ def logging_to_stderr() -> Iterator[None]:
         logger.setLevel(level)
 
 
+def choose_device(gpu_id: object) -> "torch.device":
+    """This process's GPU among those that `gpu_id` lists. Without any, the CPU."""
+    import torch
+
+    from recbole_wpgrec import parallel
+
+    text = ",".join(map(str, gpu_id)) if isinstance(gpu_id, list | tuple) else str(gpu_id)
+    if gpu_id is None or text in ("", "-1"):
+        return torch.device("cpu")
+    if not re.fullmatch(r"all|\d+(, ?\d+)*", text):
+        raise InputError(f"gpu_id = {gpu_id!r}: expected GPU numbers such as 0 or [0, 1], or null")
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    present = range(torch.cuda.device_count())
+    numbers = present if text == "all" else [int(number) for number in text.split(",")]
+    if max(numbers) not in present:
+        raise InputError(f"gpu_id = {gpu_id!r}: the GPUs here are {list(present)}")
+    place, processes = parallel.place_on_machine()
+    if processes > len(numbers):
+        raise InputError(
+            f"torchrun has started {processes} processes for the GPUs {list(numbers)}. Start one "
+            "for each GPU, or give --use_gpu=false"
+        )
+    return torch.device("cuda", numbers[place])
+
+
 @contextmanager
 def torch_threads(count: int | None) -> Iterator[None]:
+    import torch
+
     before = torch.get_num_threads()
     torch.set_num_threads(before if count is None else require_count("threads", count))
     try:

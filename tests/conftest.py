@@ -12,7 +12,6 @@ def workdir(tmp_path, monkeypatch):
     """An empty working folder, and no flags for RecBole to pick up."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["pytest"])
-    torch.autograd.set_detect_anomaly(False)  # importing RecBole's SASRec turns it on
     return tmp_path
 
 

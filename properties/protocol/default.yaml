@@ -15,6 +15,8 @@ time_limit: ~                # seconds of training
 evaluate_test: true
 refit: false                 # true trains on the validation rows too, before the test
 fast_training: true          # false trains a baseline exactly as RecBole does
+softmax_precision: auto      # bfloat16 where the processor has it, or else float32
 use_item_features: false     # true lets WPGRecPlus read NAME.item
+log_tensorboard: false       # true writes events into the run's folder
 seed: 42
 normalize_all: false         # ratings and timestamps keep their units

@@ -7,33 +7,36 @@ from typing import Any
 
 import numpy as np
 import recbole.data.utils as data_utils
+import recbole.utils.utils as lookup
 import torch
 from recbole.config import Config
 from recbole.evaluator import Collector
 from recbole.model.general_recommender.pop import Pop
 from recbole.trainer import Trainer
-from recbole.utils import case_study
+from recbole.utils import ModelType, case_study
 from torch import Tensor
 
 from recbole_wpgrec.data.benchmarks import canonical_name
 from recbole_wpgrec.data.split import TEST, VALID
-from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.evaluation.ranking import top_k
-from recbole_wpgrec.host import configuration, dataset, loaders
+from recbole_wpgrec.host import assembly, configuration, dataset, loaders, registry
 from recbole_wpgrec.host.evaluation import masked_scores, rank
 from recbole_wpgrec.host.loaders import RankingLoader
 from recbole_wpgrec.host.metrics import CATALOGUE, Catalogue
 from recbole_wpgrec.host.patches import replace
+from recbole_wpgrec.host.trackers import Trackers
 from recbole_wpgrec.host.training import train_epochs
 
 
 def attach() -> None:
     replace(Config, "_get_model_and_dataset", _get_model_and_dataset)
-    replace(Config, "_load_internal_config_dict", _load_internal_config_dict)
-    replace(Config, "_get_final_config_dict", _get_final_config_dict)
+    replace(Config, "_get_final_config_dict", lambda _, config: configuration.final_values(config))
     replace(Config, "_set_default_parameters", _set_default_parameters)
+    Config.__setstate__ = _unpickle_config
+    replace(lookup, "get_model", _get_model)
+    replace(lookup, "get_trainer", _get_trainer)
+    replace(data_utils, "create_dataset", _create_dataset)
     replace(data_utils, "get_dataloader", _get_dataloader)
-    _reroute(data_utils, "create_dataset", dataset.create_dataset)
     _reroute(data_utils, "create_samplers", loaders.create_samplers)
     _reroute(data_utils, "load_split_dataloaders", lambda config: None)  # the cache goes stale
     _reroute(Trainer, "fit", _fit)
@@ -56,20 +59,37 @@ def _reroute(owner: Any, name: str, under_protocol: Callable[..., Any]) -> None:
 
 
 def _get_model_and_dataset(stock: Callable, config: Config, model: Any, dataset: Any) -> tuple:
+    if isinstance(model := model or config.external_config_dict.get("model"), str):
+        model = registry.named_model(model)
     model, model_class, name = stock(config, model, dataset)
+    registry.remember(model_class)
     data_path = config.external_config_dict.get("data_path", "dataset")
     has_own_folder = Path(str(data_path), name, f"{name}.inter").is_file()
     return model, model_class, name if has_own_folder else canonical_name(name)
 
 
-def _load_internal_config_dict(stock: Callable, config: Config, *args: Any) -> None:
-    stock(config, *args)
-    configuration.add_properties(config)
+def _unpickle_config(config: Config, state: dict[str, Any]) -> None:
+    vars(config).update(state)
+    if not isinstance(config, configuration.CommandConfig):  # which no checkpoint holds
+        registry.remember(config.model_class)
+        configuration.revive(config)
 
 
-def _get_final_config_dict(stock: Callable, config: Config) -> dict[str, Any]:
-    values = stock(config)
-    return configuration.resolve(config, values) if values.get("exact_protocol") else values
+def _get_model(_: Callable, model_name: str) -> registry.ModelClass:
+    return registry.configured_model(model_name) or registry.named_model(model_name)
+
+
+def _get_trainer(stock: Callable, model_type: ModelType, model_name: str) -> type[Trainer]:
+    """Other subclasses inherit no trainer, as they do not without the plugin."""
+    model = registry.configured_model(model_name) or registry.subclass_named(model_name)
+    inherits = model and (registry.our_ancestors(model) or hasattr(model, "trainer_class"))
+    inherited = registry.inherited_trainer(model) if model and inherits else None
+    return inherited or stock(model_type, model_name)
+
+
+def _create_dataset(stock: Callable, config: Config) -> Any:
+    configuration.begin(config)
+    return (dataset.create_dataset if config["exact_protocol"] else stock)(config)
 
 
 def _set_default_parameters(stock: Callable, config: Config) -> None:
@@ -102,20 +122,19 @@ def _fit(
     show_progress: bool = False,
     callback_fn: Callable[[int, float], None] | None = None,
 ) -> tuple[float, dict[str, float] | None]:
+    assembly.require_known_keys(trainer.config)
+    assembly.require_suitable_learner(trainer)
+    trackers = Trackers(trainer.tensorboard, trainer.wandblogger)
     for epoch in train_epochs(trainer, train_data, valid_data, show_progress):
         index = epoch.number - 1
+        trackers.log_epoch(epoch)
         if epoch.loss is not None:
             trainer.train_loss_dict[index] = epoch.loss
-            trainer._add_train_loss_to_tensorboard(index, epoch.loss)
-            trainer.wandblogger.log_metrics({"train_loss": epoch.loss, "train_step": index})
         if saved and epoch.is_best:
             trainer._save_checkpoint(index, verbose=verbose)
-        if epoch.valid:
-            score = epoch.valid[trainer.valid_metric]
-            trainer.tensorboard.add_scalar("Valid_score", score, index)
-            trainer.wandblogger.log_metrics({**epoch.valid, "valid_step": index}, head="valid")
-            if callback_fn:
-                callback_fn(index, score)
+        if epoch.valid and callback_fn:
+            callback_fn(index, epoch.valid[trainer.valid_metric])
+    trackers.log_figures(trainer.best_valid_result, None)
     return trainer.best_valid_score, _rounded(trainer.best_valid_result, trainer.config)
 
 
@@ -136,7 +155,8 @@ def _evaluate(
         trainer.model.load_state_dict(checkpoint["state_dict"])
         trainer.model.load_other_parameter(checkpoint.get("other_parameter"))
     figures = rank(trainer.model, eval_data, show_progress).metrics()
-    trainer.wandblogger.log_eval_metrics(figures, head="eval")
+    if eval_data.part == TEST:
+        Trackers(trainer.tensorboard, trainer.wandblogger).log_figures(None, figures)
     return _rounded(figures, trainer.config)
 
 
@@ -145,10 +165,7 @@ def _full_sort_scores(
 ) -> Tensor:
     if not isinstance(test_data, RankingLoader):
         return stock(uid_series, model, test_data, device)
-    users = np.asarray(uid_series)
-    if len(absent := np.setdiff1d(users, test_data.users)):
-        raise InputError(f"These users have no held-out item: {absent.tolist()}")
-    return masked_scores(model.eval(), test_data, np.searchsorted(test_data.users, users))
+    return masked_scores(model.eval(), test_data, test_data.newest_queries(np.asarray(uid_series)))
 
 
 def _full_sort_topk(

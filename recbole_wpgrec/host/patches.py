@@ -14,6 +14,15 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 import torch
+import wrapt
+
+_SEQUENTIAL = "recbole.model.sequential_recommender"
+_READ_CHECKPOINTS = (  # the trainer, and the models that have a second training stage
+    "recbole.trainer.trainer",
+    "recbole.model.context_aware_recommender.kd_dagfm",
+    *(f"recbole.model.general_recommender.{m}" for m in ("convncf", "nais", "neumf", "ract")),
+    f"{_SEQUENTIAL}.s3rec",
+)
 
 
 def replace(owner: Any, name: str, replacement: Callable[..., Any]) -> None:
@@ -38,6 +47,12 @@ def repair() -> None:
     _let_collector_hold_plain_values()
     if not hasattr(sp.dok_matrix, "_update"):  # LightGCN, NGCF and others call it
         sp.dok_matrix._update = lambda matrix, entries: matrix._dict.update(entries)
+    if import_module("recbole").__version__ == "1.2.0":
+        wrapt.register_post_import_hook(_let_fearec_finish, f"{_SEQUENTIAL}.fearec")
+    # Any sequential model imports SINE, which turns on anomaly detection and slows all training.
+    wrapt.register_post_import_hook(
+        lambda _: torch.autograd.set_detect_anomaly(False), f"{_SEQUENTIAL}.sine"
+    )
 
 
 def _restore_numpy_aliases() -> None:
@@ -67,7 +82,7 @@ def _import_quick_start_without_ray() -> None:
 
 
 class _TorchThatUnpickles:
-    """`torch` as RecBole's trainer sees it. The rest of the process keeps the safe default."""
+    """`torch` for RecBole's readers of checkpoints. The rest of the process keeps the safe load."""
 
     load = staticmethod(partial(torch.load, weights_only=False))
 
@@ -77,7 +92,8 @@ class _TorchThatUnpickles:
 
 def _allow_recboles_checkpoints() -> None:
     """They are pickles, which `torch.load` refuses; and one from a GPU does not load on a CPU."""
-    import_module("recbole.trainer.trainer").torch = _TorchThatUnpickles()  # type: ignore[attr-defined]
+    for name in _READ_CHECKPOINTS:
+        wrapt.register_post_import_hook(lambda m: setattr(m, "torch", _TorchThatUnpickles()), name)
     host = import_module("recbole.quick_start.quick_start")
 
     def load_data_and_model(_: Callable, model_file: str) -> tuple:
@@ -90,7 +106,7 @@ def _allow_recboles_checkpoints() -> None:
         dataset = host.create_dataset(config)
         loaders = host.data_preparation(config, dataset)
         host.init_seed(config["seed"], config["reproducibility"])
-        model = host.get_model(config["model"])(config, loaders[0]._dataset).to(config["device"])
+        model = config.model_class(config, loaders[0]._dataset).to(config["device"])
         model.load_state_dict(checkpoint["state_dict"])
         model.load_other_parameter(to_device(checkpoint.get("other_parameter"), config["device"]))
         return config, model, dataset, *loaders
@@ -114,3 +130,16 @@ def _let_collector_hold_plain_values() -> None:
         return collected
 
     replace(import_module("recbole.evaluator").Collector, "get_data_struct", get_data_struct)
+
+
+def _let_fearec_finish(module: ModuleType) -> None:
+    """It draws rows with the same target until one has another history, though none may have."""
+
+    def get_same_item_index(stock: Callable, model: Any, dataset: Any) -> dict[int, np.ndarray]:
+        histories = dataset.inter_feat[model.ITEM_SEQ]
+        return {
+            item: rows[:1] if (histories[rows] == histories[rows[0]]).all() else rows
+            for item, rows in stock(model, dataset).items()
+        }
+
+    replace(module.FEARec, "get_same_item_index", get_same_item_index)

@@ -1,5 +1,8 @@
-"""RecBole's own names that the experiments need, so that none of them imports RecBole."""
+"""RecBole's own names, for the layers above: none of the experiments imports RecBole itself."""
 
+from pathlib import Path
+
+import recbole
 from recbole.config import Config as Config
 from recbole.data.dataloader import TrainDataLoader as TrainDataLoader
 from recbole.evaluator.register import metrics_dict as metrics_dict
@@ -8,3 +11,13 @@ from recbole.model.abstract_recommender import AbstractRecommender as AbstractRe
 from recbole.model.general_recommender.pop import Pop as Pop
 from recbole.trainer import Trainer as Trainer
 from recbole.utils import ModelType as ModelType
+
+from recbole_wpgrec.files import read_yaml
+
+STOCK_PROPERTIES = Path(recbole.__file__).parent / "properties"
+
+# The keys that decide what is read and filtered. The window is cut later, by the batch.
+DATASET_KEYS = frozenset(
+    {*read_yaml(STOCK_PROPERTIES / "dataset" / "sample.yaml"), "data_path", "encoding"}
+    - {"MAX_ITEM_LIST_LENGTH"}
+)

@@ -17,7 +17,6 @@ from support import QUICK, assemble, read_lists, sequences
 from torch.testing import assert_close
 
 import recbole_wpgrec
-from recbole_wpgrec.host.registry import find_model
 
 TIMED = {"load_col": {"inter": ["user_id", "item_id", "rating", "timestamp"]}}
 
@@ -98,11 +97,11 @@ def test_elsewhere_the_plugin_changes_no_result(toy, quick_start):
     ]
     patches = Path(recbole_wpgrec.__file__).parent / "host" / "patches.py"
     program = f"""
-import pickle, runpy, sys
+import pickle, runpy, sys, torch
 runpy.run_path({str(patches)!r})["repair"]()
 from recbole.quick_start import run_recbole
 results = [run_recbole(model, "toy", config_dict=settings) for model, settings in {runs!r}]
-assert "recbole_wpgrec" not in sys.modules
+assert "recbole_wpgrec" not in sys.modules and not torch.is_anomaly_enabled()
 open("stock.pickle", "wb").write(pickle.dumps(results))
 """
     subprocess.run([sys.executable, "-c", program], check=True)
@@ -140,9 +139,3 @@ def test_torch_load_stays_safe_for_the_rest_of_the_process():
     torch.save(Path("any object"), "object.pt")
     with pytest.raises(pickle.UnpicklingError):
         torch.load("object.pt")
-
-
-def test_finding_a_model_leaves_anomaly_detection_off(monkeypatch):
-    monkeypatch.delitem(sys.modules, "recbole.model.sequential_recommender.sine", raising=False)
-    assert find_model("SINE").__name__ == "SINE"
-    assert not torch.is_anomaly_enabled()
