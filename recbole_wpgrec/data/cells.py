@@ -1,4 +1,4 @@
-"""From a file or a frame to a table of cells, whose index is the line of each row."""
+"""From files or a frame to a table of cells, whose index says where each row stands."""
 
 import glob
 import json
@@ -6,38 +6,31 @@ import lzma
 import re
 import zipfile
 import zlib
-from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
-from io import TextIOWrapper
+from dataclasses import dataclass, replace
 from itertools import chain, islice
-from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import IO, Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-import duckdb
 import numpy as np
 import pandas as pd
-from fsspec.implementations.local import LocalFileSystem
 
-from recbole_wpgrec.data.columns import Role
+from recbole_wpgrec.data.columns import Role, find_header
 from recbole_wpgrec.data.database import open_database
+from recbole_wpgrec.data.delimited import BLANK, find_layout, lines_of, read_rows
+from recbole_wpgrec.data.options import ReadOptions
+from recbole_wpgrec.data.sequences import is_sequence_file, read_sequences
+from recbole_wpgrec.data.sources import STANDARD_INPUT, list_files, read_blocks
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.files import reading
 
-MAX_LINE = 4_000_000  # characters
 MAX_TITLE_LINES = 50
 
 Source: TypeAlias = str | Path | pd.DataFrame
-Lines = Iterator[tuple[int, str]]  # those that are not blank, each with its number
+Layout = Literal["frame", "parquet", "workbook", "json", "delimited", "::", "sequences"]
 
-_ARCHIVE_MEMBERS = ("ratings.dat", "user_taggedartists-timestamps.dat")
-_SEPARATOR = re.compile(r"::|[,;\t|]")
-_BLANK = ",;|\ufeff\xa0 \t\n"  # a spreadsheet saves an empty row as its separators
-_UNIT = "\x1f"  # stands for `::`
-_READ_ERRORS = (LookupError, duckdb.Error, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_READ_ERRORS = (LookupError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_JSON = re.compile(r"\s*(\[\s*)?\{")
 
 
 @dataclass(frozen=True)
@@ -45,167 +38,152 @@ class Cells:
     """Without a header, the columns are called "1", "2" and so on."""
 
     name: str
-    layout: Literal["frame", "parquet", "json", "delimited", "::", "sequences"]
+    layout: Layout
     table: pd.DataFrame
     has_header: bool = True
 
 
-def read_cells(source: Source, roles: Sequence[Role], encoding: str) -> Cells:
+def read_cells(source: Source, roles: Sequence[Role], options: ReadOptions) -> Cells:
     """Read `source`. A header is the first line that names all `roles`."""
     if isinstance(source, pd.DataFrame):
-        table = source.set_axis(pd.RangeIndex(1, len(source) + 1, name="row"))
-        return Cells("The frame", "frame", table.rename(columns=str, copy=False))
-    if not isinstance(source, str | PathLike):
-        raise InputError(f"Expected a file's path or a pandas frame, not a {type(source).__name__}")
-    path = Path(source)
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise InputError(f"{path} is a workbook: save its sheet as CSV")
+        return Cells("The frame", "frame", _by_row(source).rename(columns=str, copy=False))
+    parts = [part for path in list_files(source) for part in _read_file(path, roles, options)]
+    parts = [part for part in parts if not part.table.empty] or parts[:1]
+    if not parts:
+        raise InputError(f"{_name(Path(source))} holds no rows")
+    if len(parts) == 1:
+        return parts[0]
+    first = parts[0]
+    for part in parts:
+        if part.layout != "json" and sorted(part.table) != sorted(first.table):
+            raise InputError(
+                f"{part.name} has the columns {list(part.table)}, but {first.name} has "
+                f"{list(first.table)}. Name one file, or a pattern such as 'logs/*.csv'"
+            )
+    table = pd.concat({part.name: part.table for part in parts})
+    return replace(first, name=str(source), table=table)
+
+
+def _name(path: Path) -> str:
+    return "Standard input" if path == STANDARD_INPUT else str(path)
+
+
+def _read_file(path: Path, roles: Sequence[Role], options: ReadOptions) -> list[Cells]:
     with reading(path, *_READ_ERRORS):
-        if path.suffix.lower() in (".parquet", ".pq"):
-            return Cells(str(path), "parquet", _read_parquet(path))
-        with _open(path) as file:
-            return _read_text(str(path), _lines(path, TextIOWrapper(file, encoding)), roles)
+        match path.suffix.lower():
+            case ".parquet" | ".pq":
+                return [Cells(str(path), "parquet", _read_parquet(path))]
+            case ".xlsx" | ".xlsm":
+                return _read_workbook(path, roles)
+            case ".xls" | ".ods":
+                raise InputError(f"{path} cannot be read: save it as .xlsx or as CSV")
+        name = _name(path)
+        return _read_text(name, read_blocks(path, name, options.encoding), roles, options)
 
 
-def _open(path: Path) -> IO[bytes]:
-    if path.suffix != ".zip":
-        return LocalFileSystem().open(str(path), compression="infer")
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not re.search(r"^__MACOSX|/$", name)]
-        names = [name for name in names if Path(name).name in _ARCHIVE_MEMBERS] or names
-        if len(names) != 1:
-            raise InputError(f"{path} holds {len(names)} files: unpack the one to read")
-        return archive.open(names[0])
-
-
-def _lines(path: Path, text: IO[str]) -> Lines:
-    for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
-        if len(line) > MAX_LINE:
-            raise InputError(f"{path}, line {number} is longer than {MAX_LINE:,} characters")
-        if "\0" in line:
-            raise UnicodeError(f"line {number} holds a zero byte")
-        if line.strip(_BLANK):
-            yield number, line.lstrip("\ufeff")
-
-
-def _read_text(name: str, lines: Lines, roles: Sequence[Role]) -> Cells:
-    head = list(islice(lines, MAX_TITLE_LINES + 1))
+def _read_text(
+    name: str, blocks: Iterator[str], roles: Sequence[Role], options: ReadOptions
+) -> list[Cells]:
+    opening = next(blocks, "")
+    blocks = chain([opening], blocks)
+    head = dict(islice(_filled_lines([opening]), MAX_TITLE_LINES + 1))
     if not head:
-        raise InputError(f"{name} holds no rows")
-    first = head[0][1].strip()
-    if first.startswith(("{", "[{")) or first == "[":
-        return Cells(name, "json", _read_json_lines(name, chain(head, lines)))
-    headers = (
-        index
-        for index, (_, line) in enumerate(head)
-        if all(role.candidates(_SEPARATOR.split(line)) for role in roles)
-    )
-    positional = any((role.given or "").isdecimal() for role in roles)
-    start = None if positional else next(headers, None)
-    is_numbers = all(map(str.isdecimal, first.split()))
-    if is_numbers and len(roles) > 1 and not any(role.given for role in roles):
-        return Cells(name, "sequences", _read_sequences(name, chain(head, lines)))
-
-    has_colons = "::" in head[start or 0][1]
-    table = _read_delimited(name, chain(head[start:], lines), has_colons)
-    if start is not None:
-        table = table.iloc[1:].set_axis(table.iloc[0].fillna("").str.strip(), axis=1)
-    return Cells(name, "::" if has_colons else "delimited", table, start is not None)
+        return []
+    if _JSON.match(opening):
+        return [Cells(name, "json", _read_json(name, _filled_lines(blocks), roles))]
+    numbers, lines = list(head), list(head.values())
+    if len(roles) > 1 and is_sequence_file(lines[0], options):
+        return [Cells(name, "sequences", read_sequences(name, _filled_lines(blocks), options))]
+    separator, start = find_layout(lines, roles)
+    rows = read_rows(name, blocks, separator, numbers[start or 0], options.quotes)
+    return [_headed(name, "::" if separator == "::" else "delimited", rows, start is not None)]
 
 
-def _numbered(numbers: Iterable[int]) -> pd.Index:
-    return pd.Index(np.asarray(numbers, np.int64), name="line")
+def _filled_lines(blocks: Iterable[str]) -> Iterator[tuple[int, str]]:
+    return ((n, line) for n, line in enumerate(lines_of(blocks), 1) if line.strip(BLANK))
 
 
-def _read_delimited(name: str, lines: Lines, has_colons: bool) -> pd.DataFrame:
-    """DuckDB sniffs the first row only: given all, it would take bad rows for a title."""
-    numbers = array("q")
-    with TemporaryDirectory() as folder, open_database() as database:
-        copy, top = Path(folder, "all.csv"), Path(folder, "top.csv")
-        with copy.open("w", encoding="utf-8", newline="") as file:
-            for number, line in lines:
-                text = line.replace("::", _UNIT) if has_colons else line
-                file.write(text)
-                if not numbers:
-                    top.write_text(text, "utf-8")
-                numbers.append(number)
-        quote = "" if has_colons else '"'
-        dialect: dict[str, Any] = {"quote": quote, "escape": quote, "comment": "", "header": False}
-        dialect |= {"max_line_size": 4 * MAX_LINE} | ({"delim": _UNIT} if has_colons else {})
-        [(dialect["delim"], columns)] = _call(
-            database, "SELECT Delimiter, Columns FROM sniff_csv", top, dialect
-        ).fetchall()
-        dialect["columns"] = {str(number + 1): "VARCHAR" for number in range(len(columns))}
-        dialect |= {"auto_detect": False, "strict_mode": True, "store_rejects": True}
-        table = _call(database, "FROM read_csv", copy, dialect).df()
-        if rejected := database.execute(
-            "SELECT line_byte_position, column_idx, error_message FROM reject_errors ORDER BY 1, 2"
-        ).fetchone():
-            position, column, problem = rejected
-            number = numbers[copy.read_bytes()[:position].count(b"\n")]
-            raise InputError(f"{name}, line {number}, column {column}: {problem}")
-    starts = np.arange(len(table))
-    if len(table) < len(numbers):  # quoted cells hold line breaks
-        breaks = sum(table[column].fillna("").str.count("\n") for column in table)
-        starts += np.cumsum(breaks) - breaks
-    return table.set_axis(_numbered(np.asarray(numbers)[starts]))
+def _headed(name: str, layout: Layout, rows: pd.DataFrame, has_header: bool) -> Cells:
+    if not has_header:
+        return Cells(name, layout, rows.rename(columns=lambda column: str(column + 1)), False)
+    header, table = rows.iloc[0], rows.iloc[1:]
+    alike = table[table[0].to_numpy() == header[0]]
+    if len(alike):  # files that were joined end to end repeat their header
+        table = table.drop(alike.index[(alike == header).all(axis=1)])
+    return Cells(name, layout, table.set_axis([str(cell).strip() for cell in header], axis=1))
 
 
-def _call(
-    database: duckdb.DuckDBPyConnection, function: str, path: Path, options: dict[str, Any]
-) -> duckdb.DuckDBPyConnection:
-    named = ", ".join(f"{key} = ?" for key in options)
-    return database.execute(f"{function}(?, {named})", [str(path), *options.values()])
+def _by_row(table: pd.DataFrame) -> pd.DataFrame:
+    return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
 
 
-def _read_json_lines(name: str, lines: Lines) -> pd.DataFrame:
+def _read_workbook(path: Path, roles: Sequence[Role]) -> list[Cells]:
+    """Every sheet with a header or, if none has one, the first."""
+    sheets = []
+    book = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+    for title, sheet in book.items():
+        rows = _by_row(sheet).map(_workbook_cell)
+        rows = rows[(rows != "").any(axis=1)]
+        if len(rows):
+            start = find_header(
+                rows.head(MAX_TITLE_LINES + 1).astype(str).to_numpy().tolist(), roles
+            )
+            name = f"{path}, sheet {title!r}"
+            sheets.append(_headed(name, "workbook", rows.iloc[start:], start is not None))
+    return [sheet for sheet in sheets if sheet.has_header] or sheets[:1]
+
+
+def _workbook_cell(cell: Any) -> str | float:
+    """As in a text file. A number too long to be exact stays a float, which no id may be."""
+    if isinstance(cell, int) and abs(cell) >= 2**53:
+        return float(cell)
+    return "" if pd.isna(cell) else str(cell).strip()
+
+
+def _read_json(name: str, lines: Iterator[tuple[int, str]], roles: Sequence[Role]) -> pd.DataFrame:
     """Numbers stay text, as a 19-digit id would not survive as a float."""
     decode, rows = json.JSONDecoder(parse_int=str).decode, {}
     for number, line in lines:
         try:
             rows[number] = dict(decode(line).items())
         except (ValueError, AttributeError, RecursionError):
-            raise InputError(
-                f"{name}, line {number} is not a JSON object; JSON Lines has one on each line"
-            ) from None
-    return pd.DataFrame(list(rows.values()), _numbered(list(rows)), dtype=object)
+            problem = f"{name}, line {number} is not a JSON object; JSON Lines has one on each line"
+            if rows:
+                raise InputError(problem) from None
+            try:
+                document = decode(line + "".join(text for _, text in lines))
+            except (ValueError, RecursionError) as error:
+                raise InputError(f"{problem}. Nor is the file one document: {error}") from None
+            return _from_document(name, document, roles)
+    if len(rows) == 1 and all(isinstance(cell, list | dict) for cell in rows[number].values()):
+        return _from_document(name, rows[number], roles)
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="line"), dtype=object)
+
+
+def _from_document(name: str, document: Any, roles: Sequence[Role]) -> pd.DataFrame:
+    """A list of rows, a mapping of columns, each user's items, or each item's attributes."""
+    values = list(document.values()) if isinstance(document, dict) else document
+    are_rows = all(isinstance(value, dict) for value in values)
+    if isinstance(document, list):
+        if not are_rows:
+            raise InputError(f"{name}: expected a list of JSON objects")
+    elif all(role.candidates(document) for role in roles):
+        document = document if are_rows or all(map(np.ndim, values)) else [document]
+    elif are_rows:
+        document = [{"item_id": key} | row for key, row in document.items()]
+    else:
+        columns = ("user_id", "item_id") if len(roles) > 1 else ("item_id", "values")
+        document = dict(zip(columns, (list(document), values), strict=True))
+    return _by_row(pd.DataFrame(document, dtype=object))
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
-    with open_database() as database:
+    import duckdb
+
+    with reading(path, duckdb.Error), open_database() as database:
         rows = database.read_parquet(glob.escape(str(path.resolve(strict=True))))
         columns = [  # pandas would get these types as floats or bytes
             f"#{n}::VARCHAR" if kind.id in ("decimal", "hugeint", "uuid", "blob") else f"#{n}"
             for n, kind in enumerate(rows.types, 1)
         ]
-        table = rows.project(", ".join(columns)).df().set_axis(rows.columns, axis=1)
-    return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
-
-
-def _read_sequences(name: str, lines: Lines) -> pd.DataFrame:
-    """One line a user: the user, then the items in order. The position stands in for a time."""
-    sequences: dict[str, list[str]] = {}
-    numbers = []
-    for number, line in lines:
-        user, *items = line.split()
-        if not items or not (user + "".join(items)).isdecimal():
-            raise InputError(
-                f"{name}, line {number}: expected a user's number and then item numbers, "
-                f"but found {line.strip()[:60]!r}"
-            )
-        if sequences.setdefault(user, items) is not items:
-            raise InputError(
-                f"{name}, line {number}: user {user} appears again, but a sequence file has one "
-                "line a user. For a table without a header, number its columns, as in "
-                "--user_column=1 --item_column=2 --time_column=4"
-            )
-        numbers.append(number)
-    lengths = [len(items) for items in sequences.values()]
-    return pd.DataFrame(
-        {
-            "user_id": np.repeat(np.array(list(sequences), dtype=object), lengths),
-            "item_id": [item for items in sequences.values() for item in items],
-            "timestamp": np.concatenate([np.arange(1, length + 1) for length in lengths]),
-        },
-        index=_numbered(np.repeat(numbers, lengths)),
-    )
+        return _by_row(rows.project(", ".join(columns)).df().set_axis(rows.columns, axis=1))

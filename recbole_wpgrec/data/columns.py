@@ -1,7 +1,7 @@
 """Telling which column of a table is which."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from recbole_wpgrec.errors import InputError, suggestion
@@ -30,7 +30,10 @@ class Role:
         if self.given in names:
             return [name for name in names if name == self.given]
         groups = [plain(self.given)] if self.given else self.usual
-        matches = ([name for name in names if plain(name) in group.split()] for group in groups)
+        plains = [(name, plain(name)) for name in names]
+        matches = (
+            [name for name, key in plains if key in group] for group in map(str.split, groups)
+        )
         return next(filter(None, matches), [])
 
     def find(self, names: Iterable[str], source: object) -> str | None:
@@ -50,6 +53,24 @@ class Role:
         return found
 
 
+def find_header(rows: Sequence[Sequence[str]], roles: Sequence[Role]) -> int | None:
+    """The first row that names all `roles`. Columns that are given by number have no header."""
+    if any((role.given or "").isdecimal() for role in roles):
+        return None
+    widest = 1
+    for number, row in enumerate(rows):
+        width = sum(bool(cell.strip()) for cell in row)
+        # `book` may be an id or a title. It heads a column only in a row wider than all above.
+        is_clear = len(roles) > 1 or roles[0].given or width > widest
+        names = row if is_clear else [cell for cell in row if plain(cell) not in _NOUNS.split()]
+        if all(role.candidates(names) for role in roles):
+            return number
+        widest = max(widest, width)
+    return None
+
+
+_NOUNS = "movie track song article book video"
+
 USER = Role(
     "--user_column",
     (
@@ -62,14 +83,14 @@ ITEM = Role(
     "--item_column",
     (
         "itemid movieid productid asin trackid songid articleid bookid videoid businessid iid",
-        "sku stockcode isbn parentasin item movie product track song article book video",
+        f"sku stockcode isbn parentasin item product {_NOUNS}",
         "artistid",
     ),
 )
 TIME = Role(
     "--time_column",
     (
-        "timestamp unixreviewtime datetime ts",
+        "timestamp timestamps unixreviewtime datetime ts",
         "date eventtime eventdate createdat orderdate purchasedate invoicedate",
         "time",
     ),

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from recbole_wpgrec.data.columns import EVENT, QUANTITY, Role
-from recbole_wpgrec.data.values import as_numbers, as_texts, id_text, numbers
+from recbole_wpgrec.data.values import as_numbers, as_texts, id_text, numbers, place
 from recbole_wpgrec.errors import InputError, suggestion
 
 logger = logging.getLogger(__name__)
@@ -116,14 +116,14 @@ def with_users(
     others = rows[~is_nobody & (rows > 0)]
     is_crowd = rows > (_CROWD * np.median(others) if len(others) else 1)
     if (is_refused := (is_nobody & (is_crowd | (texts == "")))[codes]).any():
-        first = is_refused.argmax()
+        first = int(is_refused.argmax())
         text = texts[codes[first]]
         cell = f'"{text}"' if text else "an empty cell"
         advice = ["--missing_users=skip leaves them out"] * bool(len(others))
         advice += [f"--missing_users=keep takes {cell} for one user"] * bool(text)
         advice += ["--user_column chooses another column"]
         raise InputError(
-            f'{source}, {table.index.name} {table.index[first]}: {cell} in column "{column}" names '
+            f'{place(source, table.index, first)}: {cell} in column "{column}" names '
             f"nobody, and {found}. {'; '.join(advice)}"
         )
     logger.warning(

@@ -1,4 +1,4 @@
-"""The one reader of interaction logs, and of the lists of items that go with them."""
+"""The one reader of interaction logs."""
 
 import logging
 from collections.abc import Iterable, Mapping
@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from recbole_wpgrec.data.cells import Cells, Source, read_cells
-from recbole_wpgrec.data.columns import ITEM, RATING, TIME, TITLE, USER, plain
+from recbole_wpgrec.data.columns import ITEM, RATING, SEQUENCE, TIME, USER, plain
 from recbole_wpgrec.data.filters import report_kinds, with_users, within
+from recbole_wpgrec.data.items import read_items
 from recbole_wpgrec.data.options import NO_COLUMN, ReadOptions
+from recbole_wpgrec.data.sequences import spread
 from recbole_wpgrec.data.times import CLOCK, are_days, read_times, with_clock
 from recbole_wpgrec.data.values import ids, listed_ids, numbers
 from recbole_wpgrec.errors import InputError
@@ -34,26 +36,15 @@ class Log(NamedTuple):
 
 
 def read_log(source: Source, options: ReadOptions, with_ratings: bool = False) -> Log:
-    user, item = replace(USER, given=options.user_column), replace(ITEM, given=options.item_column)
-    cells = read_cells(source, [user, item], options.encoding)
-    table, name = cells.table, cells.name
-    if table.empty:
-        raise InputError(f"{name} holds no interactions")
-    if cells.layout == "::" and not cells.has_header and table.shape[1] == 4 and not user.given:
-        table = table.set_axis(_MOVIELENS, axis=1)
-    elif not cells.has_header and not (user.given and item.given and user.given.isdecimal()):
-        first = max(table.head(5).to_numpy().tolist(), key=lambda row: pd.notna(row).sum())
-        raise InputError(
-            f"{name}: no line names a column of users and one of items; it starts with {first}. "
-            "Choose them with --user_column and --item_column, by name or, where there is no "
-            "header, by number from 1"
-        )
-
-    names = table.columns
-    chosen = {"user_id": user.require(names, name), "item_id": item.require(names, name)}
-    if chosen["user_id"] == chosen["item_id"]:
-        raise InputError(f"{name}: users and items cannot both be the column {chosen['user_id']}")
-    table = within(name, table, options.val_interval or {})
+    cells, chosen = _read_columns(source, options)
+    table, name, names = cells.table, cells.name, cells.table.columns
+    # RecBole's own names for the fields hold too, whatever the file calls them.
+    conditions = {
+        key if key in names else chosen.get(key, key): condition
+        for key, condition in (options.val_interval or {}).items()
+    }
+    on_times = {key: conditions.pop(key) for key in conditions.keys() & {"timestamp"} - {*names}}
+    table = within(name, table, conditions)
     table = with_users(name, table, chosen["user_id"], options.missing_users)
     rows = {field: ids(name, table[column]).to_numpy() for field, column in chosen.items()}
     rating = replace(RATING, given=options.rating_column)
@@ -62,17 +53,58 @@ def read_log(source: Source, options: ReadOptions, with_ratings: bool = False) -
         rows["rating"] = numbers(name, table[column], may_be_empty=True).to_numpy(float)
 
     times = _time_cells(name, table, [*chosen.values()], options)
-    if times is None:
-        rows["timestamp"], are_real = np.arange(1, len(table) + 1), False
-        told = "in the order of the rows"
-    else:
+    if times is not None:
         rows["timestamp"], are_real = read_times(name, times, options.date_order, options.timezone)
         told = f"times in {times.name!r}, {_span(rows['timestamp']) if are_real else _NO_DATES}"
+    else:
+        groups = rows["user_id"] if cells.layout == "sequences" else np.zeros(len(table), int)
+        rows["timestamp"], are_real = (
+            table.groupby(groups, sort=False).cumcount().to_numpy() + 1,
+            False,
+        )
+        told = "in the order of the rows"
     logger.info(
         "%s: users in %r, items in %r, %s", name, chosen["user_id"], chosen["item_id"], told
     )
     report_kinds(table)
-    return Log(pd.DataFrame(rows), _format(cells, chosen["user_id"], chosen["item_id"]), are_real)
+    frame = within(name, pd.DataFrame(rows), on_times).reset_index(drop=True)
+    return Log(frame, _format(cells, chosen["user_id"], chosen["item_id"]), are_real)
+
+
+def _read_columns(source: Source, options: ReadOptions) -> tuple[Cells, dict[str, str]]:
+    """Return cells with one item in each row, and the columns of `user_id` and `item_id`."""
+    user = replace(USER, given=options.user_column)
+    item = replace(ITEM, usual=ITEM.usual + SEQUENCE.usual, given=options.item_column)
+    if options.sequence_column:
+        item = replace(SEQUENCE, given=options.sequence_column)
+    cells = read_cells(source, [user, item], options)
+    table, name = cells.table, cells.name
+    if table.empty:
+        raise InputError(f"{name} holds no interactions")
+    if cells.layout == "sequences":
+        return cells, {"user_id": "user_id", "item_id": "item_id"}
+    if cells.layout == "::" and not cells.has_header and table.shape[1] == 4 and not user.given:
+        cells = replace(cells, table=(table := table.set_axis(_MOVIELENS, axis=1)))
+    elif not cells.has_header and not all((role.given or "").isdecimal() for role in (user, item)):
+        first = table.iloc[0].tolist()
+        raise InputError(
+            f"{name}: no line names a column of users and one of items; it starts with "
+            f"{first[:9]}. Choose them with --user_column and --item_column, by name or, where "
+            "there is no header, by number from 1. For lines of a user and all their items, add "
+            "--sequence_column=2"
+        )
+
+    users, items = user.require(table.columns, name), item.require(table.columns, name)
+    if users == items:
+        raise InputError(f"{name}: users and items cannot both be the column {users}")
+    if options.sequence_column or pd.api.types.is_list_like(table[items].iloc[0]):
+        cells = replace(cells, table=spread(name, table, items))
+    elif not item.given and SEQUENCE.candidates([items]):
+        raise InputError(
+            f"{name}: if each cell of {items!r} lists a user's items, choose it with "
+            "--sequence_column. Otherwise choose the column of single items with --item_column"
+        )
+    return cells, {"user_id": users, "item_id": items}
 
 
 def _span(seconds: np.ndarray) -> str:
@@ -149,16 +181,3 @@ def read_histories(
     lists = [list(items) for items in source.values()]
     item_ids = listed_ids(chain.from_iterable(lists), "histories").to_numpy()
     return listed_ids(source, "users").to_numpy(), item_ids, np.array([*map(len, lists)], np.int64)
-
-
-def read_items(source: Source, options: ReadOptions, with_titles: bool = False) -> pd.DataFrame:
-    """Read `item_id`, and `title` if asked. Without a header they are the first two columns."""
-    item = ITEM.preferring(options.item_column)
-    cells = read_cells(source, [item], options.encoding)
-    table, name = cells.table, cells.name
-    column = item.require(table.columns, name) if cells.has_header else "1"
-    items = pd.DataFrame({"item_id": ids(name, table[column])})
-    if with_titles:
-        title = replace(TITLE, given=options.title_column or (None if cells.has_header else "2"))
-        items["title"] = table[title.require(table.columns, name)].astype("string").str.strip()
-    return items

@@ -1,6 +1,7 @@
 """From a source file to a dataset folder that RecBole reads."""
 
 import logging
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,14 @@ from recbole_wpgrec.data.benchmarks import (
     keep_core,
 )
 from recbole_wpgrec.data.cells import Source
+from recbole_wpgrec.data.items import format_items, read_item_table
 from recbole_wpgrec.data.logs import ReadOptions, read_log
 from recbole_wpgrec.errors import InputError, suggestion
 from recbole_wpgrec.files import replacing, require_plain_name
 
 logger = logging.getLogger(__name__)
+
+_WHOLE = re.compile(rb"(?<=\d)\.0+(?=\t)")
 
 
 def prepare(
@@ -26,12 +30,14 @@ def prepare(
     name: str,
     data_path: str | Path = "dataset",
     core: int | None = None,
+    item_features: Source | None = None,
     **reading: Any,
 ) -> Path:
     """Write `data_path/name/name.inter` from `file`, or from a benchmark's download.
 
     Only a benchmark's own format under the benchmark's name is filtered, unless `core` asks for
-    it. A dataset that exists is never changed. `reading` holds the `ReadOptions`.
+    it. A table of `item_features` becomes `name.item`. A file that exists is never changed.
+    `reading` holds the `ReadOptions`.
     """
     name = canonical_name(require_plain_name(name, "name"))
     target = Path(data_path, name, f"{name}.inter")
@@ -61,14 +67,28 @@ def prepare(
         )
     check_counts(name, counts)
 
-    content = format_interactions(log)
-    if not target.exists():
-        with replacing(target) as scratch:
-            scratch.write_bytes(content)
-    elif target.read_bytes() != content:
-        raise InputError(f"{target} exists and holds other data; use another name or data_path")
+    contents = {target: format_interactions(log)}
+    if item_features is not None:
+        items = read_item_table(item_features, options)
+        items.match(log.item_id.unique())
+        contents[target.with_suffix(".item")] = format_items(items)
+    elif options.feature_types:
+        raise InputError("feature_types is for a table of items: give one with --item_features")
+    for path, content in contents.items():
+        if path.exists() and not _holds(path, content):
+            raise InputError(f"{path} exists and holds other data; use another name or data_path")
+    for path, content in contents.items():
+        if not path.exists():
+            with replacing(path) as scratch:
+                scratch.write_bytes(content)
     logger.info("Kept %s and dropped %s: %s", counts, f"{read - len(log):,}", target)
     return target
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    """Earlier releases kept the `.0` of an id such as `7.0`."""
+    stored = path.read_bytes()
+    return stored == content or _WHOLE.sub(b"", stored) == _WHOLE.sub(b"", content)
 
 
 def ensure_dataset(folder: Path) -> None:

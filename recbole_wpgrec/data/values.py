@@ -22,7 +22,7 @@ NO_VALUE = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "-", "
 def require(source: object, column: pd.Series, valid: ArrayLike, what: str) -> None:
     """Stop at the first cell that is not `valid`."""
     if not np.all(valid):
-        first = np.argmin(np.asarray(valid))
+        first = int(np.argmin(np.asarray(valid)))
         cell = column.iloc[first]
         found = (
             "an empty cell"
@@ -30,9 +30,14 @@ def require(source: object, column: pd.Series, valid: ArrayLike, what: str) -> N
             else f'"{str(cell)[:60]}"'
         )
         raise InputError(
-            f"{source}, {column.index.name or 'line'} {column.index[first]}: "
-            f'{found} in column "{column.name}" is not {what}'
+            f'{place(source, column.index, first)}: {found} in column "{column.name}" is not {what}'
         )
+
+
+def place(source: object, index: pd.Index, position: int) -> str:
+    """Such as `log.csv, line 12`. A table of several files has each row's file in its index."""
+    file, row = index[position] if index.nlevels == 2 else (source, index[position])
+    return f"{file}, {index.names[-1] or 'line'} {row}"
 
 
 def id_text(cell: object) -> str:
@@ -56,7 +61,7 @@ def as_texts(source: object, column: pd.Series) -> tuple[np.ndarray, np.ndarray]
     codes %= len(cells)  # an empty cell was −1
     texts = np.array([*map(id_text, cells)], dtype=object)
     is_valid = texts != ""
-    is_valid[~is_valid] = [not str(cells[place]).strip() for place in np.flatnonzero(~is_valid)]
+    is_valid[~is_valid] = [not str(cells[code]).strip() for code in np.flatnonzero(~is_valid)]
     require(source, column, is_valid[codes], "an id")
     return codes, texts
 
@@ -73,12 +78,12 @@ def ids(source: object, column: pd.Series) -> pd.Series:
 def id_index(stored: Iterable[str]) -> pd.Index:
     """Finds what the reader returns among stored ids, which may spell a whole number `7.0`."""
     texts = list(stored)
-    dotted = [place for place, text in enumerate(texts) if "." in text]
+    dotted = [number for number, text in enumerate(texts) if "." in text]
     taken = set(texts if dotted else ())
-    for place in dotted:
-        if (plain := id_text(texts[place])) not in taken:
+    for number in dotted:
+        if (plain := id_text(texts[number])) not in taken:
             taken.add(plain)
-            texts[place] = plain
+            texts[number] = plain
     return pd.Index(texts, dtype=object)
 
 

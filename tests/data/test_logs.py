@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from recbole_wpgrec import InputError
-from recbole_wpgrec.data import cells
+from recbole_wpgrec.data import sources
 from recbole_wpgrec.data.database import open_database
 from recbole_wpgrec.data.logs import ReadOptions, read_items, read_log
 
@@ -161,10 +161,10 @@ def test_the_choice_of_columns_is_printed(caplog):
         (CLEAN + "1,,5\n", 'line 4: an empty cell in column "item_id" is not an id'),
         (CLEAN + "1,2,\n", 'line 4: an empty cell in column "timestamp"'),
         ('user,item,ts\n1,"a\n\nb",5\n ,c,6\n', 'line 5: an empty cell in column "user"'),
-        ('user,item,ts\n1,"a\nb",5\n\n2,c,6,7\n', "line 5, column 4: .* 3 Found: 4"),
-        (CLEAN + "1,2\n3,4,5\n", "line 4, column 2: .* 3 Found: 2"),
-        (CLEAN + '1,"2,3\n4,5,6\n', "line 4, column 2: .*quote"),
-        (CLEAN + "1,2,5\n" * 30_000 + "Total\n", "line 30004, column"),
+        ('user,item,ts\n1,"a\nb",5\n\n2,c,6,7\n', "line 5: expected 3 cells, .* found 4"),
+        (CLEAN + "1,2\n3,4,5\n", "line 4: expected 3 cells, as in line 1, but found 2"),
+        (CLEAN + '1,"2,3\n4,5,6\n', "line 4: a quote is not closed"),
+        (CLEAN + "1,2,5\n" * 30_000 + "Total\n", "line 30004: expected 3 cells"),
         (timed("03/04/2020", "04/04/2020"), 'line 2: "03/04/2020" .* --date_order=dmy or'),
         (timed("25/04/2020", "04/26/2020"), 'line 3: "04/26/2020" .* is not a time'),
         (timed("2020-02-01", "2020-02-30"), 'line 3: "2020-02-30" .* is not a time'),
@@ -178,7 +178,7 @@ def test_the_choice_of_columns_is_printed(caplog):
         ('{"user": ' + "[" * 100_000 + "\n", "line 1 is not a JSON object"),
         (CLEAN.encode("cp1252"), "--encoding"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
-        (CLEAN + "x" * (cells.MAX_LINE + 1), "line 4 is longer than 4,000,000"),
+        (CLEAN + "x" * (sources.MAX_LINE + 1), "line 4 is longer than 4,000,000"),
     ],
     ids=lambda value: str(value)[:40],
 )

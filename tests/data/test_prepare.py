@@ -101,7 +101,7 @@ def test_lastfm_dates_become_times():
         ("", "holds no rows"),
         ("1 2 3\n\n1 4\n", "line 3: user 1 appears again"),
         ("1 2 3\n2 x\n", "line 2: expected a user's number"),
-        ("1::2::3::4\n1::2::3\n", "line 2, column 3: .* 4 Found: 3"),
+        ("1::2::3::4\n1::2::3\n", "line 2: expected 4 cells, .* found 3"),
         ("1::2::3::4\n\n1::2::3::n/a\n", 'line 3: "n/a" in column "timestamp" is not a time'),
         ("1::::3::4\n", 'line 1: an empty cell in column "item_id"'),
         (AMAZON + '{"reviewerID": "a"}\n', 'line 38: an empty cell in column "asin"'),
