@@ -6,10 +6,20 @@ from unittest.mock import patch
 
 import torch
 from recbole.model.layers import FeedForward
-from torch import nn
+from torch import Tensor, nn
 
 from recbole_wpgrec.nn.dropout import Dropout
 from recbole_wpgrec.nn.gru import GRU
+
+_FASTER = {nn.Dropout: Dropout, nn.GRU: GRU}
+
+
+def _gelu(x: Tensor) -> Tensor:
+    """RecBole spells it out in five operations.
+
+    Transposed, `x` bypasses oneDNN, which would compile and keep a kernel for each group's shape.
+    """
+    return nn.functional.gelu(x.mT).mT
 
 
 @contextmanager
@@ -17,15 +27,12 @@ def faster_layers(model: nn.Module) -> Iterator[None]:
     """A subclass of a layer may compute anything, so it is left alone."""
     with ExitStack() as stack:
         for layer in model.modules():
-            if type(layer) is nn.Dropout and layer.p < 1 and not layer.inplace:
-                layer.__class__ = Dropout
-                stack.callback(setattr, layer, "__class__", nn.Dropout)
-            elif type(layer) is nn.GRU:
-                layer.__class__ = GRU
-                stack.callback(setattr, layer, "__class__", nn.GRU)
-            elif type(layer) is FeedForward and layer.intermediate_act_fn == layer.gelu:
-                gelu = nn.functional.gelu  # RecBole spells it out in five operations
-                stack.enter_context(patch.object(layer, "intermediate_act_fn", gelu))
+            kind = type(layer)
+            if kind in _FASTER and not (kind is nn.Dropout and (layer.p == 1 or layer.inplace)):
+                layer.__class__ = _FASTER[kind]
+                stack.callback(setattr, layer, "__class__", kind)
+            elif kind is FeedForward and layer.intermediate_act_fn == layer.gelu:
+                stack.enter_context(patch.object(layer, "intermediate_act_fn", _gelu))
         yield
 
 
