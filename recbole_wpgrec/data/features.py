@@ -176,7 +176,7 @@ def _fit_tokens(items: Iterable[list[str]]) -> tuple[list[str], Floats]:
 
     weigher = TfidfVectorizer(analyzer=list, binary=True, min_df=2, max_features=MAX_TOKENS)
     try:
-        weigher.fit(items)
+        weigher.fit(filter(None, items))  # an empty row says nothing of how rare a token is
     except ValueError:  # no token is in two items
         return [], np.zeros(0, np.float32)
     return weigher.get_feature_names_out().tolist(), weigher.idf_.astype(np.float32)

@@ -62,7 +62,7 @@ class ItemTable:
                 f"{_ID_FLAG} chooses another column of ids"
             )
         logger.info(
-            "%s describes %s of the log's %s items, and %s new items",
+            "%s has rows for %s of the log's %s items, and for %s new items",
             self.name, f"{found:,}", f"{len(rows):,}", f"{len(self.ids) - found:,}",
         )  # fmt: skip
         return rows
@@ -126,8 +126,11 @@ def read_items(source: Source, options: ReadOptions, with_titles: bool = False) 
     return items
 
 
-def format_items(table: ItemTable) -> bytes:
-    """`NAME.item`, which RecBole loads, and which is read back as the same table."""
+def format_items(table: ItemTable, item_ids: Iterable[str] = ()) -> bytes:
+    """`NAME.item`, which RecBole loads, and which is read back with the same kinds and cells.
+
+    Each of the log's `item_ids` gets at least an empty row, or RecBole drops its interactions.
+    """
     cells: dict[str, Any] = {"item_id:token": table.ids}
     for field, kind in table.kinds.items():
         column = table.columns[field]
@@ -136,7 +139,10 @@ def format_items(table: ItemTable) -> bytes:
             if kind == "vector"
             else column
         )
-    return pd.DataFrame(cells).to_csv(sep="\t", index=False, lineterminator="\n").encode()
+    undescribed = id_index(item_ids).difference(pd.Index(table.ids))
+    frame = pd.DataFrame(cells).set_index("item_id:token")
+    frame = frame.reindex(frame.index.append(undescribed).rename("item_id:token"))
+    return frame.to_csv(sep="\t", lineterminator="\n").encode()
 
 
 def _read_cells(source: Source, options: ReadOptions) -> tuple[Cells, Role]:

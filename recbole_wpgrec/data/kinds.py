@@ -58,7 +58,7 @@ def choose_kind(column: pd.Series) -> Kind | Literal["ignore"]:
     lists = texts.map(_values)
     if (lists.map(len) > 1).any():
         values = lists.explode().dropna()
-        is_marked = texts.str.contains(r"\||^\[").mean() > 0.01
+        is_marked = texts.str.contains(r"\||^\[|^\d+( \d+)+$").mean() > 0.01
         are_short = values.str.count("_").mean() < 2 and (lists.map(len) > 1).mean() > 0.2
         are_shared = 2 * values.nunique() <= len(values) or _CATEGORY_NAME.search(name)
         if is_marked or (are_short and are_shared):

@@ -70,8 +70,8 @@ def prepare(
     contents = {target: format_interactions(log)}
     if item_features is not None:
         items = read_item_table(item_features, options)
-        items.match(log.item_id.unique())
-        contents[target.with_suffix(".item")] = format_items(items)
+        items.match(catalogue := log.item_id.unique())
+        contents[target.with_suffix(".item")] = format_items(items, catalogue)
     elif options.feature_types:
         raise InputError("feature_types is for a table of items: give one with --item_features")
     for path, content in contents.items():

@@ -1,7 +1,10 @@
 import bz2
 import gzip
+import io
 import json
 import lzma
+import subprocess
+import sys
 import zipfile
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
@@ -16,7 +19,10 @@ from hypothesis import strategies as st
 from recbole_wpgrec import InputError
 from recbole_wpgrec.data import sources
 from recbole_wpgrec.data.database import open_database
-from recbole_wpgrec.data.logs import ReadOptions, read_items, read_log
+from recbole_wpgrec.data.items import read_items
+from recbole_wpgrec.data.logs import ReadOptions, read_log
+from recbole_wpgrec.data.times import real_seconds
+from recbole_wpgrec.data.values import id_index, listed_ids
 
 # 3 April 2020 at 10:00 and 25 April 2020 at 18:30, in UTC.
 ROWS = [["007", "NA", 1585908000], ["7", "é [PAD]", 1587839400]]
@@ -236,3 +242,276 @@ def test_a_slow_read_draws_no_progress_bar(monkeypatch):
     monkeypatch.setattr(duckdb, "connect", lambda: with_bar)
     setting = open_database().sql("SELECT current_setting('enable_progress_bar')")
     assert setting.fetchall() == [(False,)]
+
+
+def log_of(content, **options):
+    Path("log.csv").write_text(content)
+    return read_log("log.csv", ReadOptions(**options))
+
+
+@pytest.mark.parametrize(
+    ("content", "is_real"),
+    [
+        (CLEAN, True),
+        (timed(1585908000000, 1587839400000), True),
+        (timed("1971-01-01", "1972-01-01"), True),
+        (timed(20200403, 20200425), True),
+        (timed(5, 3), False),
+        (timed(43924.5, 43946.7), False),
+        ("user,item\na,b\n", False),
+        ("1 5 8 2\n", False),
+    ],
+)
+def test_a_log_says_whether_its_times_are_real(content, is_real):
+    assert log_of(content).has_real_times is is_real
+
+
+@pytest.mark.parametrize("unit", [1, 10**3, 10**6, 10**9])
+def test_epoch_times_of_any_unit_are_seconds(unit):
+    assert real_seconds(np.array([1585908000, 1587839400]) * unit).tolist() == [
+        row[2] for row in ROWS
+    ]
+    assert real_seconds(np.array([1, 2, 3])) is None
+
+
+def test_a_path_and_its_frame_agree_on_whole_numbers():
+    rows = read("user,item,ts\n17850.0,7.0,1\n17850,7.5,2\n-3.00,0.0,3\n")
+    assert rows == [["17850", "7", 1], ["17850", "7.5", 2], ["-3", "0", 3]]
+    assert read(pd.read_csv("log.csv")) == rows
+    assert read("user,item\n007.0,v1.0\n") == [["007.0", "v1.0", 1]]
+
+
+def test_stored_ids_that_end_in_a_zero_decimal_are_still_found():
+    stored = id_index(["[PAD]", "7.0", "8.0", "8", "9.5"])
+    assert stored.get_indexer(listed_ids(["7.0", 7, 7.0, "8", 9.5], "ids")).tolist() == [
+        1,
+        1,
+        1,
+        3,
+        4,
+    ]
+
+
+@pytest.mark.parametrize("nobody", ["NA", "null", "\\N", "-1", "Guest"])
+def test_anonymous_visitors_do_not_become_one_user(nobody, caplog):
+    caplog.set_level("INFO")
+    visitors = f"session_id,user_id,item_id,timestamp\n1,{nobody},a,1\n2,{nobody},c,3\n"
+    with pytest.raises(InputError, match=r"line 2: .* --missing_users=keep .* --user_column"):
+        read(visitors)
+    assert read(visitors, user_column="session_id") == [["1", "a", 1], ["2", "c", 3]]
+    assert read(visitors, missing_users="keep") == [[nobody, "a", 1], [nobody, "c", 3]]
+
+    crowd = visitors + f"3,{nobody},d,4\n" * 4 + "4,ann,b,5\n"
+    with pytest.raises(InputError, match=r"6 of 7 rows have no user.* --missing_users=skip"):
+        read(crowd)
+    assert read(crowd, missing_users="skip") == [["ann", "b", 5]]
+    assert "6 of 7 rows have no user" in caplog.text
+
+    assert len(read(visitors + "4,ann,b,5\n")) == 3  # few enough for a person
+    assert "each of these is taken for one user: 2" in caplog.text
+
+
+def test_rows_without_a_customer_are_skipped_only_when_asked():
+    export = CLEAN + ",pen,1585908001\n"
+    for options in ({}, {"missing_users": "keep"}):
+        with pytest.raises(InputError, match=r"line 4: an empty cell .* --missing_users=skip"):
+            read(export, **options)
+    assert read(export, missing_users="skip") == ROWS
+    assert read(
+        pd.read_csv("log.csv"), missing_users="skip", val_interval={"timestamp": "(1585908000,inf)"}
+    ) == [ROWS[1]]
+
+
+@pytest.mark.parametrize(
+    ("header", "day", "options"),
+    [
+        ("date,time", "2021-03-01 00:00:00", {}),
+        ("date,time", "2021-03-01T00:00:00.000Z", {}),
+        ("date,time", "1 Mar 2021 12:00 AM", {}),
+        ("date,time", "20210301", {}),
+        ("event_date,event_time", "2021-03-01", {}),
+        ("on,at", "2021-03-01", {"time_column": "on,at"}),
+    ],
+)
+def test_a_clock_beside_a_day_counts(header, day, options):
+    rows = read(f"user_id,item_id,{header}\na,late,{day},18:00\na,early,{day},09:00\n", **options)
+    assert rows == [["a", "late", 1614621600], ["a", "early", 1614589200]]
+
+
+def test_a_clock_beside_an_exact_time_is_not_needed():
+    assert read("user,item,timestamp,time\na,b,1614621600,19:00\n") == [["a", "b", 1614621600]]
+    assert read("user,item,date,time\na,b,2021-03-01 18:00,19:00\n") == [["a", "b", 1614621600]]
+
+
+@pytest.mark.parametrize("separator", ["\t", ","])
+def test_stray_quotes_swallow_no_rows(separator):
+    text = 'user,item,ts\na,"Heroes,1\na,b,2\na,Single 7",3\n'.replace(",", separator)
+    with pytest.raises(InputError, match="line 2: a quote opens here and closes in line 4"):
+        read(text)
+    assert [row[1] for row in read(text, quotes=False)] == ['"Heroes', "b", 'Single 7"']
+    assert len(read(text, quotes=True)) == 1
+
+
+@pytest.mark.parametrize("separator", ["/", "-", "."])
+def test_two_digit_years_may_come_first(separator):
+    days = timed("21/03/25", "21/04/02").replace("/", separator)
+    with pytest.raises(InputError, match=r"add --date_order=dmy or --date_order=ymd$"):
+        read(days)
+    assert [row[2] for row in read(days, date_order="ymd")] == [1616630400, 1617321600]
+
+
+def test_words_that_also_name_columns_are_items():
+    for items in (["pen", "lamp", "book", "mug"], ["book", "pen"], ["desk lamp", "song"]):
+        Path("items.txt").write_text("\n".join(items))
+        assert read_items("items.txt", ReadOptions()).item_id.tolist() == items
+    Path("items.txt").write_text("pen,Pen\nbook,Book\nmug,Mug\n")
+    assert len(read_items("items.txt", ReadOptions(), with_titles=True)) == 3
+    Path("items.txt").write_text("pen,lamp,mug\n")
+    with pytest.raises(InputError, match="each id on its own line"):
+        read_items("items.txt", ReadOptions())
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("1 5\n1 8\n2 7\n", {}),
+        ("1\t5\n1\t8\n2\t7\n", {}),
+        ("user item time\n1 5 1\n 1  8 2 \n2 7 1\n", {}),
+        ("1 5 4 1\n1 8 4 2\n2 7 4 1\n", {"user_column": 1, "item_column": 2, "time_column": 4}),
+        ("1,5,8\n2,7\n", {"sequence_column": 2}),
+        ("1:\t5, 8\n2:\t7\n", {"sequence_column": 2}),
+        ('user,items,timestamps\n1,"[5, 8]","[1, 2]"\n2,[7],[1]\n', {"sequence_column": "items"}),
+        (
+            '{"user":1,"items":[5,8],"timestamps":[1,2]}\n{"user":2,"items":[7],"timestamps":[1]}',
+            {},
+        ),
+        (
+            '[\n {"user": 1, "item": 5, "ts": 1},\n {"user": 1, "item": 8, "ts": 2},\n {"user": 2, "item": 7, "ts": 1}\n]',
+            {},
+        ),
+        ('{"user": [1, 1, 2], "item": [5, 8, 7], "ts": [1, 2, 1]}', {}),
+        (pd.DataFrame({"user": [1, 2], "item": [[5, 8], [7]], "ts": [[1, 2], [1]]}), {}),
+    ],
+)
+def test_published_shapes(content, options):
+    assert read(content, **options) == [["1", "5", 1], ["1", "8", 2], ["2", "7", 1]]
+
+
+def test_the_advice_for_lines_of_words_works():
+    with pytest.raises(InputError, match=r"by number from 1.* --sequence_column=2"):
+        read("ann pen\nann mug\n")
+    pairs = [["ann", "pen", 1], ["ann", "mug", 2]]
+    assert read("ann pen\nann mug\n", user_column=1, item_column=2) == pairs
+    assert read("ann pen mug\n", sequence_column=2) == pairs
+    assert read('{"ann": ["pen", "mug"]}') == pairs
+
+
+def test_a_workbook_with_a_title_and_a_sheet_a_month():
+    frame = pd.DataFrame(ROWS, columns=["Customer ID", "StockCode", "InvoiceDate"])
+    frame["InvoiceDate"] = pd.to_datetime(frame.InvoiceDate, unit="s")
+    with pd.ExcelWriter("log.xlsx") as book:
+        pd.DataFrame(["Exported by the shop"]).to_excel(book, sheet_name="notes", index=False)
+        frame[:1].to_excel(book, sheet_name="first", index=False, startrow=2)
+        frame[1:].to_excel(book, sheet_name="second", index=False)
+    assert read(Path("log.xlsx").read_bytes(), "log.xlsx") == ROWS
+    with pytest.raises(InputError, match=r"log\.xlsx"):
+        read(CLEAN, "log.xlsx")
+
+
+def test_daily_files_by_folder_or_pattern():
+    Path("logs").mkdir()
+    Path("logs/day10.csv.gz").write_bytes(gzip.compress(b"item;user\nlate;a\n"))
+    Path("logs/day2.csv").write_text("user,item\na,early\n")
+    for empty in ("day3.csv", "_SUCCESS", ".hidden"):
+        Path("logs", empty).write_text("" if empty.endswith("csv") else "?")
+    for source in ("logs", "logs/day*"):
+        assert read_log(source, ReadOptions()).rows.item_id.tolist() == ["early", "late"]
+    Path("logs/day4.csv").write_text("user,item\na,b\na,\n")
+    with pytest.raises(InputError, match=r"day4\.csv, line 3: an empty cell"):
+        read_log("logs", ReadOptions())
+    Path("logs/day4.csv").write_text("user,item,ts\na,b,1\n")
+    with pytest.raises(InputError, match=r"day4\.csv has the columns"):
+        read_log("logs", ReadOptions())
+    with pytest.raises(InputError, match="no file to read"):
+        read_log("logs/*.tsv", ReadOptions())
+
+
+def test_standard_input_even_of_joined_files(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(("\ufeff" + CLEAN).encode() * 2)))
+    assert read_log("-", ReadOptions()).rows.to_numpy().tolist() == ROWS * 2
+    assert not sys.stdin.closed
+
+
+def test_rows_that_cross_blocks(monkeypatch):
+    monkeypatch.setattr(sources, "MAX_LINE", 40)
+    text = "user,item,ts,note\n" + 'a,b,1,"one\ntwo"\n' * 20
+    assert read(text) == [["a", "b", 1]] * 20
+    with pytest.raises(InputError, match="line 42: an empty cell"):
+        read(text + "a,,1,x\n")
+
+
+def test_a_plain_log_is_read_without_slow_imports_or_any_copy():
+    Path("log.csv").write_text(CLEAN, "utf-8")
+    program = """
+import sys
+from recbole_wpgrec.data import prepare
+from recbole_wpgrec.data.logs import ReadOptions, read_log
+written = []
+sys.addaudithook(lambda event, args: event.startswith("tempfile") and written.append(args))
+read_log("log.csv", ReadOptions())
+print(written, sys.modules.keys() & {"duckdb", "fsspec", "pooch", "sklearn", "torch", "recbole"})
+"""
+    printed = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    )
+    assert printed.stdout == "[] set()\n"
+
+
+EVENTS = """user,item,ts,Quantity,event_type,paid
+a,pen,1,2,view,True
+a,mug,2,-1,return,False
+a,cup,3,0,purchase,False
+a,,4,,search,False
+a,ink,5,5,purchase,True
+"""
+
+
+@pytest.mark.parametrize(
+    ("condition", "items"),
+    [
+        ({"Quantity": "(0,inf)"}, "pen ink"),
+        ({"quantity": "[0,5)"}, "pen cup"),
+        ({"Quantity": "(-inf,0); [5, 5]"}, "mug ink"),
+        ({"Quantity": ["2", "5.0"]}, "pen ink"),
+        ({"event_type": "purchase"}, "cup ink"),
+        ({"item_id": ["pen", "mug"], "timestamp": "[2,9]"}, "mug"),
+        ('{Quantity: "[0,inf)", event_type: [view, purchase], paid: [true]}', "pen ink"),
+    ],
+)
+def test_val_interval_keeps_rows_by_any_column(condition, items):
+    assert [row[1] for row in read(EVENTS, val_interval=condition)] == items.split()
+
+
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        ({"Quantty": "(0,inf)"}, "no column 'Quantty'.* Did you mean Quantity"),
+        ({"Quantity": "(0,__import__('os'))"}, "is not an interval"),
+        ({"Quantity": [0, 5]}, r'Write "\[0,5\]" for the interval'),
+        ({"event_type": "(0,inf)"}, 'line 2: "view" .* is not a number'),
+        ({"event_type": ["buy"]}, "leaves no row. 'event_type' holds 2 'purchase'"),
+        ("{Quantity: (0,inf)}", "expected a mapping, as in"),
+    ],
+)
+def test_a_bad_val_interval_is_refused(condition, message):
+    Path("log.csv").write_text(EVENTS)
+    with pytest.raises(InputError, match=message):
+        read_log("log.csv", ReadOptions.read({"val_interval": condition}))
+
+
+def test_returns_and_kinds_of_event_are_counted(caplog):
+    caplog.set_level("INFO")
+    read(EVENTS, val_interval={"event_type": ["view", "return", "purchase"]})
+    assert "Dropped 1 rows whose 'event_type' is not in" in caplog.text
+    assert "'Quantity' is 0 or less in 2 of 4 rows" in caplog.text
+    assert "'event_type' holds 2 'purchase', 1 'view', 1 'return'" in caplog.text

@@ -179,3 +179,10 @@ def test_a_download_without_a_sum_is_checked_by_its_counts(publisher):
         prepare(name="beauty")
     publisher("beauty", "reviews.json.gz", counts=Counts(5, 5, 25))
     assert prepare(name="beauty").is_file()
+
+
+def test_a_dataset_stored_with_ids_such_as_7_0_is_kept():
+    stored = "user_id:token\titem_id:token\ttimestamp:float\n17850.0\t7.0\t1\n"
+    Path("dataset/mine").mkdir(parents=True)
+    Path("dataset/mine/mine.inter").write_text(stored, newline="")
+    assert prepared("user,item\n17850.0,7.0\n").to_numpy().tolist() == [["17850.0", "7.0", "1"]]
