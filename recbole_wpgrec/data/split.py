@@ -51,7 +51,7 @@ class SplitRule:
             return cls._of_files(files, args["split"])
         group_by = str(args["group_by"]).lower()
         match args["split"], args["order"], group_by:
-            case {"LS": "valid_and_test" | "test_only" as held, **rest}, "TO", "user" if not rest:
+            case {"LS": "valid_and_test" | "test_only" as held, **rest}, "TO", _ if not rest:
                 return cls("LS", validates=held == "valid_and_test")
             case {"days": days, **rest}, "TO", _ if not rest and _positive(days):
                 return cls("days", (days,))

@@ -18,6 +18,7 @@ class ExactlyRead(Dataset):
     """RecBole's reader is slow, loses ids such as `NA` and invents missing times.
 
     A configuration with the attribute `log`, a table of users, items and times, needs no files.
+    Its `described_items` stand in for the ids in NAME.item.
     """
 
     inter_feat: Any  # a DataFrame, and an Interaction once built
@@ -33,7 +34,7 @@ class ExactlyRead(Dataset):
         return Path(self.dataset_path, f"{self.dataset_name}.item")
 
     def _load_data(self, token: str, dataset_path: str) -> None:
-        if (log := getattr(self.config, "log", None)) is None:
+        if (log := vars(self.config).get("log")) is None:
             if self.benchmark_filename_list is None:
                 ensure_dataset(Path(dataset_path))
             elif not Path(dataset_path).is_dir():
@@ -90,9 +91,12 @@ class ExactlyRead(Dataset):
             self.item_feat = items.drop_duplicates(self.iid_field, ignore_index=True)
             self.field2source[self.iid_field] = FeatureSource.ITEM_ID
             self.feat_name_list = self._build_feat_name_list()
+            self._init_alias()
 
     def _described_items(self) -> list[str]:
         """The ids in NAME.item, for a model that can list an item by its features alone."""
+        if (given := vars(self.config).get("described_items")) is not None:
+            return list(given)
         if not (self.config["use_item_features"] and self._item_file.is_file()):
             return []
         path, fields = self._item_file, [self.iid_field]

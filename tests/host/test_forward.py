@@ -41,7 +41,7 @@ def stage(log, model, trains=VALID, **settings):
     """A trainer, and the loaders in which the parts up to `trains` train."""
     write_dataset(log)
     config = configure(model, "toy", merge_settings("time", QUICK, {"eval_args": DATES}, settings))
-    loaders = load_data(config, trains)
+    loaders = load_data(config, trains=trains)
     return create_trainer(config, loaders.train.dataset), loaders
 
 
@@ -228,21 +228,26 @@ class ListsTheUntrained(Trending):
 def test_a_model_may_list_items_that_never_trained():
     log = shop_log()
     write_dataset(log).with_suffix(".item").write_text("item_id:token\nnew, unsold\ni1")
-    settings = {"use_item_features": True, "metrics": ["Popularity"], "exclude_history": True}
-    trainer, loaders = stage(log, ListsTheUntrained, TRAIN, **settings)
+    config = configure(ListsTheUntrained, "toy", {"eval_args": DATES, "metrics": ["Popularity"]})
+    config["use_item_features"] = True
+    loaders = load_data(config)
+    trainer = create_trainer(config, loaders.train.dataset)
     ranking = rank(trainer.model, loaders.test)
     assert "new, unsold" in set(ranking.list_table().item_id)
     assert loaders.test.dataset.item_num - 1 == log.item_id[log.timestamp < CUTS[0]].nunique()
-    untrained = np.where(ranking.items >= trainer.model.n_items, ranking.items, 0)
-    assert means(measure(loaders.test.queries, untrained))["hit@20"] > 0
-    assert ranking.metrics()["hit@20"] > 0
+    assert set(ranking.list_table().query("rank == 1").item_id.str[:3]) == {"new"}
+    listed = loaders.test.dataset.item_ids[ranking.items[:, :10]]
+    wanted = rows_of(loaders.test.targets, loaders.test.dataset.item_ids)
+    found = [any(item in a for _, item in b) for a, b in zip(listed, wanted, strict=True)]
+    expected = pd.Series(found).groupby(loaders.test.users).mean().mean()
+    assert 0 < ranking.metrics()["hit@10"] == pytest.approx(expected)
 
 
 def test_a_table_in_memory_can_train_whole():
     log = shop_log()
     config = configure("Trending", "nowhere", merge_settings("time"))
     config.log = log
-    train_data, valid_data, test_data = load_data(config, TEST)
+    train_data, valid_data, test_data = load_data(config, trains=TEST)
     rows = rows_of(train_data.dataset.split.train, train_data.dataset.item_ids)
     assert sum(map(len, rows)) == len(log.drop_duplicates(["user_id", "item_id", "timestamp"]))
     assert not valid_data

@@ -1,3 +1,4 @@
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -7,8 +8,10 @@ from recbole.model.abstract_recommender import GeneralRecommender
 from recbole.utils import InputType
 from support import QUICK, assemble, read_lists, sequences, write_dataset
 from torch import nn
+from tqdm import tqdm
 
 from recbole_wpgrec import InputError, run
+from recbole_wpgrec.host import evaluation
 from recbole_wpgrec.host.assembly import merge_settings
 from recbole_wpgrec.host.training import train_epochs
 
@@ -200,3 +203,37 @@ def test_a_users_model_may_read_keys_of_its_own(toy):
     assert run(OwnModel, "toy", bias_scale=2, **QUICK)["config"]["bias_scale"] == 2
     with pytest.raises(InputError, match="Did you mean bias_scale"):
         run(OwnModel, "toy", bias_scal=2)
+
+
+@pytest.mark.parametrize("model", ["GRU4RecF", "SASRecF", "FDSA"])
+def test_a_model_reads_its_item_features_and_meets_the_same_test(toy, model):
+    with pytest.raises(InputError, match=r"\['class'\] of .*toy.item, which does not exist"):
+        assemble(model)
+    described = sorted(set(toy.item_id) - {"i1"} | {"never sold"})
+    rows = ["item_id:token\tclass:token_seq", *(f"{i}\tany {len(i)}" for i in described)]
+    Path("dataset/toy/toy.item").write_text("\n".join(rows))
+    test_data = assemble(model)[3]
+    assert held_out(test_data) == held_out(assemble("Pop")[3])
+    dataset = test_data.dataset
+    classes = dataset.item_feat["class"][dataset.token2id("item_id", "i12")]
+    assert dataset.id2token("class", classes).tolist() == ["any", "3"]
+    assert run(model, "toy", **QUICK | {"epochs": 1})["items"] == toy.item_id.nunique()
+
+
+def test_a_spawned_worker_gives_the_same_batches(toy):
+    train_data = assemble("GRU4Rec", shuffle=False)[1]
+    expected = next(iter(train_data))["item_id_list"]
+    train_data = assemble("GRU4Rec", shuffle=False, worker=1)[1]
+    train_data.multiprocessing_context = "spawn"
+    assert next(iter(train_data))["item_id_list"].equal(expected)
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_ranking_shows_progress_only_on_a_terminal(toy, capsys, monkeypatch, is_terminal):
+    trainer, *_, test_data = assemble("Pop")
+    monkeypatch.setattr(
+        evaluation, "tqdm", lambda *a, **options: tqdm(*a, **options | {"delay": 0})
+    )
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    evaluation.rank(trainer.model, test_data, show_progress=True)
+    assert ("Rank" in capsys.readouterr().err) == is_terminal
