@@ -83,7 +83,7 @@ def choose_method(trainer: Trainer, loader: TrainDataLoader) -> Method:
     training = _choose_training(check, unpadded)
     ranking = next(filter(check.scores_alike, unpadded), None)
     if training:
-        precision = training.softmax and (config["softmax_precision"] or "auto")
+        precision = training.softmax and config["softmax_precision"]
         training = replace(training, softmax=precision, group_sizes=None)
     method = Method(trainer, loader, training, ranking and Shortcuts(ranking.encoder))
     logger.info("Fast training: %s", method)

@@ -61,11 +61,10 @@ class GroupedEncoder:
         leaders = np.unique(carriers)
         outputs, served = [], []
         for group in group_by_length(lengths[leaders], *self.sizes):
-            places = np.full(len(lengths), -1)
-            places[leaders[group]] = np.arange(len(group))
-            rows = np.flatnonzero(places[carriers] >= 0)
-            wanted = (places[carriers[rows]], lengths[rows] - 1) if shares else None
-            outputs.append(self._encode_group((args, kwargs), leaders[group], lengths, wanted))
+            members = np.sort(leaders[group])
+            rows = np.flatnonzero(np.isin(carriers, members))
+            wanted = (members.searchsorted(carriers[rows]), lengths[rows] - 1) if shares else None
+            outputs.append(self._encode_group((args, kwargs), members, lengths, wanted))
             served.append(rows)
         return _rows(torch.cat(outputs), np.argsort(np.concatenate(served)))
 
