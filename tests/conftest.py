@@ -1,4 +1,5 @@
 import sys
+from importlib import import_module
 
 import pytest
 import torch
@@ -21,3 +22,9 @@ def toy():
     log = random_log()
     write_dataset(log)
     return log
+
+
+@pytest.fixture
+def quick_start(monkeypatch):
+    monkeypatch.setattr("psutil.cpu_percent", lambda interval: 0)  # RecBole waits a second for it
+    return import_module("recbole.quick_start")  # possible only once the plugin is imported

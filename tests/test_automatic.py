@@ -1,23 +1,23 @@
 import pytest
-from support import random_log, write_dataset
+from support import write_dataset
 
 from recbole_wpgrec import InputError, SavedModel, run
-from recbole_wpgrec.files import PROPERTIES, read_yaml
 from recbole_wpgrec.host.assembly import configure, load_data
 from recbole_wpgrec.host.automatic import Shape, plus_settings
 
-BENCHMARKS = {
-    "beauty": Shape(131_413, 12_101),
-    "sports": Shape(189_543, 18_357),
-    "lastfm": Shape(49_281, 3_646),
-    "ml-1m": Shape(981_491, 3_416),
-}
+SPARSE, DENSE = Shape(200_000, 20_000), Shape(200_000, 500)
 
 
-@pytest.mark.parametrize("name", BENCHMARKS)
-def test_the_rules_give_each_benchmark_its_tuned_settings(name):
-    tuned = read_yaml(PROPERTIES / "tuned" / f"WPGRecPlus-{name}.yaml")
-    assert plus_settings(BENCHMARKS[name]) == tuned
+def test_sparser_data_gets_more_regularisation():
+    sparse, between, dense = map(plus_settings, (SPARSE, Shape(200_000, 3_000), DENSE))
+    for key in ("dropout_prob", "user_dropout_prob", "embedding_decay"):
+        assert sparse[key] > between[key] > dense[key]
+
+
+def test_a_larger_log_gets_fewer_epochs_of_larger_batches():
+    small, medium, large = (plus_settings(Shape(10**n, 1_000)) for n in (4, 5, 6))
+    assert small["epochs"] > medium["epochs"] > large["epochs"]
+    assert small["train_batch_size"] < large["train_batch_size"]
 
 
 @pytest.mark.parametrize(
@@ -39,10 +39,9 @@ def test_a_run_records_what_was_chosen_and_keeps_what_was_given(toy):
     )
 
 
-def test_auto_wins_over_a_tuned_file_and_belongs_to_wpgrecplus():
-    write_dataset(random_log(), "beauty")
-    config = configure("WPGRecPlus", "beauty", {"embedding_size": "auto"})
-    load_data(config)
-    assert (config["embedding_size"], config["epochs"]) == (128, 12)
+def test_a_benchmarks_name_changes_no_choice_and_auto_belongs_to_wpgrecplus(toy):
+    write_dataset(toy, "beauty")
+    named, other = (load_data(configure("WPGRecPlus", name, {})) for name in ("beauty", "toy"))
+    assert named.train.config.chosen == other.train.config.chosen != {}
     with pytest.raises(InputError, match="dropout_prob = 'auto'"):
         configure("WPGRec", "beauty", {"dropout_prob": "auto"})

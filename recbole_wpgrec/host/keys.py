@@ -110,20 +110,24 @@ def known_keys(config: Config) -> set[str]:
     return (known | _UNLISTED_BY_TRANSFORM.get(str(transform), set())) - {"MODEL_TYPE"}
 
 
+def _is_users(model: type) -> bool:
+    return not (is_ours(model) or is_stock(model))
+
+
 def _idle_keys(config: Config, is_command: bool) -> dict[str, str]:
     """RecBole's keys and ours that do nothing here, each with the reason."""
     model, idle = config.model_class, dict(_IDLE)
     ours = [ancestor.__name__ for ancestor in our_ancestors(model)]
     if is_command:
         idle["checkpoint_dir"] = "--out names the folder of a run"
-    if "WPGRecPlus" not in ours:
+    if ("WPGRecPlus" not in ours and not _is_users(model)) or ours == ["WPGRec"]:
         idle["use_item_features"] = "only WPGRecPlus reads it"
     if "WPGRec" in ours and is_ours(model):  # a subclass may read them
         idle["transform"] = "its loss reads the histories as they are"
         idle |= _each({"softmax_precision sets its precision": "enable_amp enable_scaler"})
     if is_ours(model):
         idle["require_pow"] = "its loss has no such term"
-    if model.type != ModelType.KNOWLEDGE and (is_ours(model) or is_stock(model)):
+    if model.type != ModelType.KNOWLEDGE and not _is_users(model):
         idle |= _each({"it reads no knowledge graph": _KNOWLEDGE})
     return idle
 
@@ -135,7 +139,6 @@ def sort_keys(config: Config, is_command: bool) -> set[str]:
     """
     model, known = config.model_class, known_keys(config)
     idle = _idle_keys(config, is_command)
-    is_users = not (is_ours(model) or is_stock(model))
     # RecBole's entry points also take in the flags of pytest or a notebook, which are left out.
     given = config.file_config_dict | config.variable_config_dict
     problems, passed = {}, {}
@@ -151,7 +154,7 @@ def sort_keys(config: Config, is_command: bool) -> set[str]:
             passed[key] = f"{key} has no effect: RecBole has replaced it with {_RETIRED[key]}."
         elif not is_command and not our_ancestors(model):
             continue  # RecBole takes any key, and the caller's script may read it
-        elif is_users:
+        elif _is_users(model):
             config.undeclared.append(key)
         elif is_stock(model) and key in config.keys_from_files and key in _stock_model_keys():
             passed[key] = f"{key} has no effect on {config.model}: it belongs to other models."

@@ -3,7 +3,6 @@
 import pickle
 import subprocess
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -19,12 +18,6 @@ from torch.testing import assert_close
 import recbole_wpgrec
 
 TIMED = {"load_col": {"inter": ["user_id", "item_id", "rating", "timestamp"]}}
-
-
-@pytest.fixture
-def quick_start(monkeypatch):
-    monkeypatch.setattr("psutil.cpu_percent", lambda interval: 0)  # RecBole waits a second for it
-    return import_module("recbole.quick_start")  # possible only once the plugin is imported
 
 
 @pytest.mark.parametrize(
