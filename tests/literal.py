@@ -43,9 +43,9 @@ def _transform(length, wavelet, depth):
 def summarise(network, history):
     """Return the band summaries p and the gate g."""
     settings = network.settings
-    x = network.embeddings[history[-settings.MAX_ITEM_LIST_LENGTH :]]
+    x = network.embeddings.weight[history[-settings.MAX_ITEM_LIST_LENGTH :]]
     if settings.use_boundary and settings.boundary_tokens:
-        left, right = network.boundary.chunk(2)
+        left, right = network.boundary.weight.chunk(2)
         x = torch.cat([left, x, right])
     depth = settings.wavelet_depth if settings.use_wavelet else 0
     bands = _transform(len(x), settings.wavelet, depth) @ x
@@ -54,7 +54,7 @@ def summarise(network, history):
     for index, z in enumerate(bands):
         scores = z.new_zeros(len(z))
         if settings.use_attention and settings.attention_query:
-            query = network.attention.query(10 * network.embeddings[history[-1]])
+            query = network.attention.query(10 * network.embeddings.weight[history[-1]])
             query = query.chunk(len(bands))[index]
             scores = 10 * network.attention.project(z) @ query / len(query) ** 0.5
         elif settings.use_attention:
@@ -100,27 +100,27 @@ def scores(network, history, graph_users):
     own, gate = summarise(network, history)
     settings = network.settings
     if settings.band_gains:
-        own = len(own) * own * network.band_gains.weight
+        own = len(own) * own * network.enrichment.band_gains.weight
     if settings.whole_history:
-        distinct = network.embeddings[sorted(set(history))]
-        own = own + distinct.sum(0) / len(distinct) ** 0.5 * network.history_gains.weight
+        distinct = network.embeddings.weight[sorted(set(history))]
+        own = own + distinct.sum(0) / len(distinct) ** 0.5 * network.enrichment.whole_history.weight
     others = torch.stack([summarise(network, items)[0] for items in graph_users]).detach()
-    adjacency = normalised_adjacency(graph_users, history, len(network.embeddings))
+    adjacency = normalised_adjacency(graph_users, history, len(network.embeddings.weight))
     user, items = 0, 0
     for band, weight in enumerate(gate):
-        h = torch.cat([others[:, band], own[None, band], network.embeddings])
+        h = torch.cat([others[:, band], own[None, band], network.embeddings.weight])
         if settings.use_graph:
-            h = chebyshev(adjacency, h, network.chebyshev.theta)
+            h = chebyshev(adjacency, h, network.propagation.theta)
         user = user + weight * h[len(others)]
         items = items + h[len(others) + 1 :] / len(gate)
     if settings.raw_items:
-        user, items = normalise(user, network.user_norm), network.embeddings
+        user, items = normalise(user, network.fusion.user_norm), network.embeddings.weight
     else:
-        user = normalise(user @ network.fusion, network.user_norm)
-        items = normalise(items @ network.fusion, network.item_norm)
+        user = normalise(user @ network.fusion.weight, network.fusion.user_norm)
+        items = normalise(items @ network.fusion.weight, network.fusion.item_norm)
     if settings.feed_forward_ratio:
-        first, _, second = network.feed_forward.layers
-        user = normalise(user + second(gelu(first(user))), network.feed_forward.norm)
+        first, _, second = network.fusion.head.layers
+        user = normalise(user + second(gelu(first(user))), network.fusion.head.norm)
     return items @ user, gate
 
 

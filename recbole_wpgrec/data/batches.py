@@ -11,48 +11,39 @@ from recbole_wpgrec.data.histories import Histories, Ints, spans
 
 @dataclass(frozen=True)
 class Runs:
-    """Run `j` is `counts[j]` consecutive prefixes of a user, the first of length `shortest[j]`."""
+    """Run `j` is the `counts[j]` training rows from `starts[j]` on, all of user `users[j]`."""
 
     users: Ints
-    shortest: Ints
+    starts: Ints
     counts: Ints
 
     @classmethod
-    def whole(cls, histories: Histories, users: Ints) -> Self:
-        """One prefix for each of `users`: the whole history."""
-        return cls(users, histories.lengths[users], np.ones_like(users))
-
-    @classmethod
-    def every_prefix(cls, histories: Histories, size: int, rng: np.random.Generator) -> Self:
-        """Every prefix that has a next item, in runs of at most `size`, cut at random places."""
-        prefixes = np.maximum(histories.lengths - 1, 0)
-        shift = np.where(prefixes > size, rng.integers(size, size=len(prefixes)), 0)
-        run_counts = -(-(prefixes + shift) // size)
-        users = np.repeat(np.arange(len(histories)), run_counts)
+    def cut(cls, row_users: Ints, size: int, rng: np.random.Generator | None) -> Self:
+        """Cut rows that are sorted by user into runs of at most `size`, at random with `rng`."""
+        rows = np.bincount(row_users)
+        shift = (rows > size) * (rng.integers(size, size=len(rows)) if rng else 0)
+        run_counts = -(-(rows + shift) // size)
+        users = np.repeat(np.arange(len(rows)), run_counts)
         cut = spans(np.zeros_like(run_counts), run_counts) * size - shift[users]
-        begin, end = np.maximum(cut, 0), np.minimum(cut + size, prefixes[users])
-        return cls(users, begin + 1, end - begin)
+        begin, end = np.maximum(cut, 0), np.minimum(cut + size, rows[users])
+        return cls(users, (np.cumsum(rows) - rows)[users] + begin, end - begin)
 
     def __getitem__(self, index: Ints) -> "Runs":
-        return Runs(self.users[index], self.shortest[index], self.counts[index])
+        return Runs(self.users[index], self.starts[index], self.counts[index])
 
-    def ends(self, histories: Histories) -> Ints:
-        """Where each prefix's next item stands in `histories`."""
-        return spans(histories.offsets[self.users] + self.shortest, self.counts)
-
-    def in_batches(self, size: int, rng: np.random.Generator) -> Iterator["Runs"]:
-        """Shuffle the runs into batches of nearly equal size, close to `size` prefixes."""
-        order = rng.permutation(len(self.users))
+    def in_batches(self, size: int, rng: np.random.Generator | None) -> Iterator[Ints]:
+        """The rows, in batches of whole runs that are close to `size`; shuffled with `rng`."""
+        order = rng.permutation(len(self.users)) if rng else np.arange(len(self.users))
         total = self.counts.sum()
         before = np.cumsum(self.counts[order]) - self.counts[order]
         batch = before * max(round(total / size), 1) // max(total, 1)
-        cuts = np.flatnonzero(np.diff(batch)) + 1
-        return (self[index] for index in np.split(order, cuts) if len(index))
+        pieces = np.split(order, np.flatnonzero(np.diff(batch)) + 1)
+        return (spans(self.starts[runs], self.counts[runs]) for runs in pieces if len(runs))
 
 
 @dataclass(frozen=True)
 class Prefixes:
-    """One row a prefix, in the order of the runs.
+    """One row a prefix of a history. Growing prefixes of one user form a run, and share items.
 
     Row `n` sees the window `tokens[starts[n] : starts[n] + lengths[n]]`. Its edges in the graph,
     the distinct items of its whole prefix, are the entries `earlier[n]` to `n` of `new_edges`.
@@ -67,52 +58,43 @@ class Prefixes:
     ends: Ints  # where each row's next item stands in the histories
 
     @classmethod
-    def of(cls, histories: Histories, runs: Runs, window: int) -> Self:
-        first_rows = np.cumsum(runs.counts) - runs.counts
-        run = np.repeat(np.arange(len(runs.users)), runs.counts)
-        origins = histories.offsets[runs.users]
-        ends = runs.ends(histories)
-        lengths = np.minimum(ends - origins[run], window)
+    def whole(cls, histories: Histories, users: Ints, window: int) -> Self:
+        """One row for each of `users`: the whole history."""
+        return cls.of(histories, users, histories.lengths[users], window, run_size=1)
 
-        oldest = (ends - lengths)[first_rows]
-        token_counts = ends[first_rows] + runs.counts - 1 - oldest
+    @classmethod
+    def of(cls, histories: Histories, users: Ints, sizes: Ints, window: int, run_size: int) -> Self:
+        """Row `n` is the first `sizes[n]` items of `users[n]`. A run has at most `run_size`."""
+        rows, origins = np.arange(len(users)), histories.offsets[users]
+        ends, lengths = origins + sizes, np.minimum(sizes, window)
+        growth = np.diff(sizes, prepend=0)
+        follows = (np.diff(users, prepend=-1) == 0) & (growth >= 0) & (growth <= window)
+        is_first = (rows - np.maximum.accumulate(rows * ~follows)) % run_size == 0
+        run = np.cumsum(is_first) - 1
+
+        oldest = (ends - lengths)[is_first]
+        token_counts = ends[np.roll(is_first, -1)] - oldest
         starts = ends - lengths - (oldest - np.cumsum(token_counts) + token_counts)[run]
 
-        edge_ends = histories.distinct_before[ends]
-        edge_origins = histories.distinct_before[origins]
-        edge_starts = np.roll(edge_ends, 1)
-        edge_starts[first_rows] = edge_origins
-        edge_counts = edge_ends - edge_starts
-        edges = histories.distinct.items[spans(edge_starts, edge_counts)]
+        edge_ends, edge_origins = (histories.distinct_before[at] for at in (ends, origins))
+        edge_starts = np.where(is_first, edge_origins, np.roll(edge_ends, 1))
         return cls(
             tokens=histories.items[spans(oldest, token_counts)],
             starts=starts,
             lengths=lengths,
-            new_edges=Histories.from_lengths(edges, edge_counts),
-            earlier=first_rows[run],
-            degrees=edge_ends - edge_origins[run],
+            new_edges=histories.distinct.stretches(edge_starts, edge_ends - edge_starts),
+            earlier=rows[is_first][run],
+            degrees=edge_ends - edge_origins,
             ends=ends,
         )
 
-    def by_length(self, tau: int, limit: int) -> tuple[list[Ints], Ints]:
-        """Group the rows by length, up to `limit` time steps a group, and say where each row went.
+    def __len__(self) -> int:
+        return len(self.ends)
 
-        A group, (rows, time), holds each step's place in [2 `tau` boundary tokens; `tokens`].
-        """
-        order, groups = np.argsort(self.lengths, kind="stable"), []
-        for rows in np.split(order, np.flatnonzero(np.diff(self.lengths[order])) + 1):
-            length = self.lengths[rows[0]]
-            positions = self.starts[rows, None] + np.arange(tau, length + 3 * tau)
-            positions[:, :tau] = np.arange(tau)
-            positions[:, length + tau :] = np.arange(tau, 2 * tau)
-            groups += np.array_split(positions, min(-(-positions.size // limit), len(rows)))
-        return groups, np.argsort(order)
-
-    def seen(self, numbers: Ints, targets: Ints) -> Histories:
-        """The `numbers` of each prefix's items, except negative ones and the row's own target."""
+    def seen(self, rows: Ints, numbers: Ints, targets: Ints) -> Histories:
+        """The `numbers` of the items of each of `rows`, except negative ones and its target."""
         edges = Histories(numbers[self.new_edges.items], self.new_edges.offsets)
         edges = edges.only(edges.items >= 0)
-        starts = edges.offsets[self.earlier]
-        lengths = edges.offsets[1:] - starts
-        seen = Histories.from_lengths(edges.items[spans(starts, lengths)], lengths)
-        return seen.only(seen.items != np.repeat(targets, lengths))
+        starts = edges.offsets[self.earlier[rows]]
+        seen = edges.stretches(starts, edges.offsets[rows + 1] - starts)
+        return seen.only(seen.items != np.repeat(targets, seen.lengths))

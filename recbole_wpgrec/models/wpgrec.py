@@ -1,99 +1,139 @@
-"""WPGRec as a RecBole model."""
+"""WPGRec as a RecBole model. docs/extending.md shows how to build on it."""
 
-import math
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
+import torch
 from recbole.config import Config
 from recbole.data.interaction import Interaction
 from recbole.model.abstract_recommender import SequentialRecommender
-from torch import Tensor
+from torch import Tensor, nn
 
-from recbole_wpgrec.data.batches import Prefixes, Runs
-from recbole_wpgrec.data.histories import Histories
+from recbole_wpgrec.data.split import Split
 from recbole_wpgrec.host.automatic import plus_settings
 from recbole_wpgrec.host.dataset import ProtocolDataset
-from recbole_wpgrec.host.windows import whole_histories
-from recbole_wpgrec.nn.chebyshev import GraphTables
-from recbole_wpgrec.nn.graphs import TrainingGraph
+from recbole_wpgrec.models.parts import Part, parts_by_fold
+from recbole_wpgrec.models.trainer import WPGRecTrainer
+from recbole_wpgrec.nn.arrays import to_device_of
+from recbole_wpgrec.nn.builder import build_network
+from recbole_wpgrec.nn.graphs import Folds, TrainingGraph
 from recbole_wpgrec.nn.lags import LagGraphs
 from recbole_wpgrec.nn.network import WPGRecNetwork
 from recbole_wpgrec.nn.sampling import CatalogueSampler
 from recbole_wpgrec.nn.scoring import Scorer
 from recbole_wpgrec.nn.settings import WPGRecSettings
+from recbole_wpgrec.nn.stored import stored_rank
 
-_LARGE_GRAPH = 2**20  # interactions
+_SHARED_PACE = 0.1  # for Θ and W_f, a step in which moves every user and every item
+_COPIES = 10  # of the weights: gradient, Adam's two, average, the best so far, and a checkpoint
 
 
 class WPGRec(SequentialRecommender):
-    """Wavelet packets along time, and Chebyshev propagation in each subband.
-
-    `WPGRecTrainer` trains the network on runs of prefixes. `calculate_loss` gives the same loss
-    on RecBole's own batches, for any other trainer.
-    """
+    """Wavelet packets along time, and Chebyshev propagation in each subband."""
 
     settings_class = WPGRecSettings
+    trainer_class = WPGRecTrainer
     other_parameter_name = ("unaveraged_weights",)
 
     def __init__(self, config: Config, dataset: ProtocolDataset) -> None:
         super().__init__(config, dataset)
-        self.settings = WPGRecSettings.read(config.final_config_dict)
-        self.network = WPGRecNetwork(self.settings, self.n_items)
+        self.settings = self.settings_class.read(config.final_config_dict)
+        self.network = self.build_network(self.settings, self.n_items)
         self.histories = dataset.split.train
-        self.history_items = dataset.split.items[dataset.history_rows]
+        self.read_histories = dataset.history_reader
+        self.folds = Folds(self.network, self.histories, np.random.default_rng(config["seed"]))
         self.sampler = CatalogueSampler(self.histories, self.n_items, self.settings.softmax_samples)
         self.lags = None
         if limit := self.settings.lag_neighbours:
             self.lags = LagGraphs.of(self.histories, self.n_items, limit)
-        # A larger graph's tables last longer, so that their cost a step does not grow with it.
-        size = math.ceil(len(self.histories.items) / _LARGE_GRAPH)
-        self.steps_a_graph = size * self.settings.graph_refresh_steps
         self.unaveraged_weights: Tensor | None = None  # where the next epoch starts from
 
         self._scorer: Scorer | None = None
-        self._fold_tables: list[GraphTables | None] = []
-        self._losses = 0
         self.register_load_state_dict_post_hook(WPGRec._forget_tables)
 
-    def calculate_loss(self, interaction: Interaction) -> Tensor:
-        self._scorer = None
-        fold_count = self.settings.folds
-        if self._losses % self.steps_a_graph == 0:
-            graph = TrainingGraph(self.network, self.histories)
-            users = np.arange(len(self.histories))
-            self._fold_tables = [graph.tables(users[n::fold_count]) for n in range(fold_count)]
-        self._losses += 1
+    @classmethod
+    def build_network(
+        cls, settings: WPGRecSettings, item_count: int, **stages: nn.Module
+    ) -> WPGRecNetwork:
+        """The network, with `stages` in place of the stock ones. Loading a model calls this too."""
+        return build_network(settings, item_count, **stages)
 
-        histories = self._histories(interaction)
-        folds = interaction[self.USER_ID].cpu().numpy() % fold_count
-        all_targets = interaction[self.POS_ITEM_ID].cpu().numpy()
-        total = self.network.embeddings.new_zeros(())
-        for fold in np.unique(folds):
-            rows = np.flatnonzero(folds == fold)
-            prefixes = Prefixes.of(histories, Runs.whole(histories, rows), self.max_seq_length)
-            targets = all_targets[rows]
+    def calculate_loss(self, interaction: Interaction) -> Tensor:
+        """The mean loss of a batch. Each row is scored on a graph that lacks its user."""
+        self._scorer = None
+        self.folds.begin_step()
+        all_targets, losses = interaction[self.POS_ITEM_ID].cpu().numpy(), []
+        for part in self._parts(interaction):
+            targets = all_targets[part.places]
             sample = self.sampler.draw(targets)
-            loss = self.network.loss(prefixes, targets, self._fold_tables[fold], sample)
-            total += len(rows) * loss
-        return total / len(folds)
+            prediction = self.network.predict(part.prefixes, part.rows, targets, part.graph, sample)
+            losses.append(self.network.loss(prediction) * (len(targets) / len(all_targets)))
+        return sum(losses[1:], losses[0])
+
+    calculate_loss.reads_on_host = True  # type: ignore[attr-defined]
+
+    def forward(self, interaction: Interaction) -> Tensor:
+        """z_u of each row of a training batch, as `calculate_loss` makes it: (rows, width)."""
+        vectors, users, places = self.network.look_up(), [], []
+        for part in self._parts(interaction):
+            users.append(self.network(part.prefixes, vectors, part.graph).users[part.rows])
+            places.append(part.places)
+        return torch.cat(users)[to_device_of(vectors.table, np.argsort(np.concatenate(places)))]
 
     def predict(self, interaction: Interaction) -> Tensor:
-        return self.scorer.pair_scores(self._histories(interaction), interaction[self.ITEM_ID])
+        return self.scorer.pair_scores(self.read_histories(interaction), interaction[self.ITEM_ID])
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
-        return self.scorer.scores(self._histories(interaction))
+        return self.scorer.scores(self.read_histories(interaction))
 
     @property
     def scorer(self) -> Scorer:
         """The network on the whole training graph, made anew after the weights have changed."""
         if self._scorer is None:
-            graph = TrainingGraph(self.network, self.histories)
-            self._scorer = Scorer(
-                self.network,
-                graph.tables(),
-                self.lags and self.lags.to(self.network.embeddings.device),
-            )
+            graph = TrainingGraph(self.network, self.histories).tables()
+            lags = self.lags and self.lags.to(next(self.parameters()).device)
+            self._scorer = Scorer(self.network, graph, lags)
         return self._scorer
+
+    def optimiser_options(self, name: str) -> dict[str, float]:
+        """How the weight `name` departs from the rest. `pace` is its share of the learning rate."""
+        if name == "network.embeddings.weight" and self.settings.embedding_decay is not None:
+            return {"weight_decay": self.settings.embedding_decay}
+        if name in ("network.fusion.weight", "network.propagation.theta"):
+            return {"pace": _SHARED_PACE}
+        return {}
+
+    def saved_tensors(self) -> dict[str, Tensor]:
+        """What a saved model needs beside the weights."""
+        groups = {"graph": self.scorer.graph, "lags": self.lags}
+        return {
+            f"{group}.{name}": tensor
+            for group, graphs in groups.items()
+            for name, tensor in (graphs.tensors() if graphs else {}).items()
+        }
+
+    @classmethod
+    def memory_parts(cls, config: Config, split: Split) -> dict[str, int]:
+        """Lower bounds on the floats that training needs, each under the advice that lowers it."""
+        settings, items = cls.settings_class.read(config.final_config_dict), split.item_count
+        lengths = split.train.lengths
+        longest = min(int(lengths.max()), settings.MAX_ITEM_LIST_LENGTH)
+        rows = min(config["train_batch_size"], int(lengths.sum()))
+        return {
+            f"the weights for {items - 1:,} items: lower embedding_size": (
+                _COPIES * items * settings.embedding_size
+            ),
+            "a batch: lower train_batch_size or MAX_ITEM_LIST_LENGTH": (
+                16 * rows * (longest + settings.embedding_size)
+            ),
+        }
+
+    def parameters(self, recurse: bool = True) -> Iterator[nn.Parameter]:
+        """In the order in which checkpoints hold the optimiser's state."""
+        named = self.named_parameters(recurse=recurse)
+        ranked = sorted(named, key=lambda pair: stored_rank(pair[0].removeprefix("network.")))
+        return (weight for _, weight in ranked)
 
     def train(self, mode: bool = True) -> Self:
         if mode or self.training:
@@ -105,11 +145,12 @@ class WPGRec(SequentialRecommender):
         return super()._apply(*args, **kwargs)
 
     def _forget_tables(self, *_: object) -> None:
-        self._scorer, self._fold_tables, self._losses = None, [], 0
+        self._scorer = None
+        self.folds.renew(0)
 
-    def _histories(self, interaction: Interaction) -> Histories:
-        windows, lengths = interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN]
-        return whole_histories(interaction, windows, lengths, self.history_items)
+    def _parts(self, interaction: Interaction) -> Iterator[Part]:
+        users = interaction[self.USER_ID].cpu().numpy()
+        return parts_by_fold(interaction, users, self.read_histories, self.folds, self.histories)
 
 
 class WPGRecPlus(WPGRec):

@@ -7,8 +7,10 @@ p W_0 + r Σ_{m≥1} Q_{m−1} W_m. So the graph is needed only to make the tabl
 """
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,9 +18,10 @@ import torch
 from torch import Tensor, nn
 
 from recbole_wpgrec.data.batches import Prefixes
-from recbole_wpgrec.data.histories import Histories
-from recbole_wpgrec.nn.arrays import beside
-from recbole_wpgrec.nn.gather import history_sums
+from recbole_wpgrec.data.histories import Histories, Ints
+from recbole_wpgrec.nn.arrays import to_device_of
+from recbole_wpgrec.nn.embeddings import ItemVectors, history_sums
+from recbole_wpgrec.nn.products import product
 
 
 @dataclass(frozen=True)
@@ -70,39 +73,85 @@ def propagate(edges: Histories, summaries: Tensor, embeddings: Tensor, hops: int
     while len(tables) <= hops:
         tables.append(to_items @ (to_users @ tables[-2]))
     return GraphTables(
-        beside(embeddings, item_scale),
+        to_device_of(embeddings, item_scale),
         [table.view(item_count, -1, width) for table in tables[1:]],
     )
+
+
+class Propagated(NamedTuple):
+    """The users' h_u⁽ᵇ⁾ = combine(hops)[b]. As `combine` is linear, `mix` applies it only once."""
+
+    hops: list[Tensor]  # each (rows, bands, width), or (rows, 1, width) if the bands agree
+    combine: Callable[[Tensor], Tensor]  # from the hops side by side to (rows, width)
+
+    def mix(self, gate: Tensor) -> Tensor:
+        """Σ_b g_b h_u⁽ᵇ⁾, for a `gate`, (rows, bands), whose rows add up to 1."""
+        mixed = [gate[:, None] @ hop if hop.shape[1] > 1 else hop for hop in self.hops]
+        return self.combine(torch.cat(mixed, dim=2).squeeze(1))
+
+
+class NoPropagation(nn.Module):
+    """Users keep their summaries, and items their embeddings."""
+
+    hops = 0
+
+    def __init__(self, dropout: nn.Module) -> None:
+        super().__init__()
+        self.dropout = dropout
+
+    def forward(self, summaries: Tensor, *_: object) -> Propagated:
+        return Propagated([summaries], self.dropout)
+
+    def items(self, embeddings: Tensor, *_: object) -> Tensor:
+        return embeddings
 
 
 class ChebyshevFilter(nn.Module):
     """H⁽ˡ⁾ = Σ_k T_k(−Â) H⁽ˡ⁻¹⁾ Θ_k⁽ˡ⁾, with Θ shared by the bands."""
 
-    def __init__(self, width: int, order: int, layers: int) -> None:
+    def __init__(self, width: int, order: int, layers: int, dropout: nn.Module) -> None:
         super().__init__()
-        self.hops = order * layers
+        self.hops, self.dropout = order * layers, dropout
         theta = 0.01 * torch.randn(layers, order + 1, width, width)
         theta[:, 0] += torch.eye(width)  # training starts near the identity
         self.theta = nn.Parameter(theta)
 
+    def forward(
+        self, summaries: Tensor, prefixes: Prefixes, vectors: ItemVectors, graph: GraphTables
+    ) -> Propagated:
+        """The hops are p, r Q_0, r Q_1, ..., where r_i = 1 / √(n d_i) for a user of n items."""
+        edges, width = prefixes.new_edges.items, summaries.shape[2]
+        items, rows = (to_device_of(summaries, array) for array in (edges, vectors.rows[edges]))
+        scales = graph.inverse_root_degrees[items]
+        hops = [summaries, history_sums(prefixes, [(vectors.table, rows)], scales)[:, None]]
+        if tables := graph.hops[:-1]:
+            sums = history_sums(prefixes, [(table.flatten(1), items) for table in tables], scales)
+            hops += sums.unflatten(1, (-1, width)).split([table.shape[1] for table in tables], 1)
+        return Propagated(hops, lambda mixed: product(self.dropout(mixed), self.polynomial()))
+
+    def items(self, embeddings: Tensor, graph: GraphTables, items: Ints | None) -> Tensor:
+        """mean_b h_i⁽ᵇ⁾ of `items`, or of all items, which have these `embeddings`."""
+        own, others = self.polynomial().tensor_split([embeddings.shape[1]])
+        means = graph.band_means if items is None else graph.band_means[to_device_of(own, items)]
+        return product(embeddings, own) + product(means, others)
+
     def polynomial(self) -> Tensor:
-        """Return W_0, W_1, ..., (hops + 1, width, width)."""
-        terms = self.theta.shape[1]
-        powers = np.zeros((terms, terms))  # T_k(−x) = Σ_m powers[k, m] xᵐ
-        for k, row in enumerate(powers):
-            row[: k + 1] = (-1) ** k * np.polynomial.chebyshev.cheb2poly([0] * k + [1])
-        product, *layers = torch.einsum("km,lkij->lmij", beside(self.theta, powers), self.theta)
+        """W_0, W_1, ..., one above the other."""
+        terms, width = self.theta.shape[1:3]
+        powers = np.zeros((terms, terms))  # T_k(−x) = Σ_m powers[m, k] xᵐ
+        for k in range(terms):
+            powers[: k + 1, k] = (-1) ** k * np.polynomial.chebyshev.cheb2poly([0] * k + [1])
+        weights, *layers = to_device_of(self.theta, powers) @ self.theta.flatten(2)
         for layer in layers:
-            shifted = [
-                nn.functional.pad(product @ matrix, (0, 0, 0, 0, power, terms - 1 - power))
-                for power, matrix in enumerate(layer)
-            ]
-            product = torch.stack(shifted).sum(0)
-        return product
+            pairs = weights.view(-1, 1, width, width) @ layer.view(-1, width, width)
+            degrees = np.add.outer(np.arange(len(weights)), np.arange(terms)).ravel()
+            by_degree = to_device_of(pairs, np.eye(degrees.max() + 1)[:, degrees])
+            weights = by_degree @ pairs.view(len(degrees), -1)
+        return weights.view(-1, width)
 
 
-def neighbour_sums(prefixes: Prefixes, embeddings: Tensor, graph: GraphTables) -> list[Tensor]:
-    """Return r Q_0, r Q_1, ..., each (rows, bands or 1, width), with r_i = 1 / √(n d_i)."""
-    tables = [table.flatten(1) for table in (embeddings, *graph.hops[:-1])]
-    sums = history_sums(prefixes, tables, graph.inverse_root_degrees)
-    return [total.view(len(total), -1, embeddings.shape[1]) for total in sums]
+class UsersOnlyFilter(ChebyshevFilter):
+    """For raw items: the users read the graph, and the items keep their embeddings."""
+
+    def items(self, embeddings: Tensor, graph: GraphTables, items: Ints | None) -> Tensor:
+        return embeddings

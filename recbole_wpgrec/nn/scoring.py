@@ -6,36 +6,45 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from recbole_wpgrec.data.batches import Prefixes
 from recbole_wpgrec.data.histories import Histories, in_pieces
 from recbole_wpgrec.evaluation.ranking import rows_at_once
 from recbole_wpgrec.nn.chebyshev import GraphTables
 from recbole_wpgrec.nn.correction import Shortlist
 from recbole_wpgrec.nn.lags import LagGraphs
-from recbole_wpgrec.nn.network import WPGRecNetwork
+from recbole_wpgrec.nn.network import Encoding, WPGRecNetwork, in_evaluation_mode
 
 _SHORTLISTS_AT_ONCE = {"cpu": 64, "cuda": 2048}
 _TILE = 2**18  # scores; on a CPU, a product whose result stays in the cache is much faster
 
 
 class Scorer:
-    """Scores any history, of a known user or a new one, while the weights stay as they are."""
+    """Scores any history, of a known user or a new one, while the weights stay as they are.
+
+    Scoring changes no state, of the scorer or of the network, so threads can share one.
+    """
 
     @torch.no_grad()
     def __init__(
         self, network: WPGRecNetwork, graph: GraphTables | None, lags: LagGraphs | None = None
     ) -> None:
-        self.network, self.graph, self.lags = network, graph, lags
-        self.weights = network.projections()
-        self.items = network.items(graph, self.weights)
+        self.network, self.graph, self.lags = in_evaluation_mode(network), graph, lags
+        self.vectors = self.network.look_up()
+        self.items = self.network.items(self.vectors.table, graph)
 
     @torch.no_grad()
     def users(self, histories: Histories) -> Tensor:
-        network, vectors = self.network, []
-        with network.without_dropout():
-            for prefixes in network.whole_prefixes(histories, np.arange(len(histories))):
-                subbands = network.subbands(prefixes)
-                vectors.append(network.users(prefixes, subbands, self.graph, self.weights))
-        return torch.cat(vectors)
+        """z_u, (histories, width)."""
+        users = self.items.new_empty(len(histories), self.items.shape[1])
+        for places, prefixes in self.network.whole_prefixes(histories, np.arange(len(histories))):
+            users[places] = self.network(prefixes, self.vectors, self.graph).users
+        return users
+
+    @torch.no_grad()
+    def encode(self, histories: Histories) -> Encoding:
+        """The subbands, the attention and the gate of a few histories, for showing."""
+        prefixes = Prefixes.whole(histories, np.arange(len(histories)), self.network.window)
+        return self.network(prefixes, self.vectors, self.graph)
 
     @torch.no_grad()
     def products(self, histories: Histories) -> Tensor:

@@ -51,10 +51,6 @@ class WPGRecSettings(Settings):
     softmax_samples: Annotated[int, Field(ge=0)]
     lag_neighbours: Annotated[int, Field(ge=0, le=10_000)]
 
-    @property
-    def folds(self) -> int:
-        return self.graph_folds if self.use_graph else 1
-
     @field_validator("wavelet")
     @classmethod
     def _is_orthogonal(cls, name: str) -> str:

@@ -1,12 +1,10 @@
-"""Stages 1 and 2: symmetric extension and the stationary wavelet-packet tree, as matrices."""
-
-from functools import lru_cache
+"""Stage 2: the stationary wavelet-packet tree, as one filter for each leaf."""
 
 import numpy as np
 import pywt
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 
 def packet_filters(wavelet: str, depth: int) -> NDArray[np.float64]:
@@ -24,27 +22,30 @@ def packet_filters(wavelet: str, depth: int) -> NDArray[np.float64]:
     return leaves
 
 
-def packet_matrices(wavelet: str, depth: int, length: int) -> NDArray[np.float64]:
-    """Return M, (bands, length, length), such that subband b of a signal X is Z⁽ᵇ⁾ = M[b] X.
+def centred(filters: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Put each filter's rounded energy centroid on the middle tap, which aligns the bands in time.
 
-    Each filter is shifted by its rounded energy centroid, which aligns the bands in time. The
-    signal is mirrored at both ends as often as the filter needs.
+    The taps are also reversed, as a filter bank lists them from the oldest step to the newest.
     """
-    filters = packet_filters(wavelet, depth)
-    taps, times = np.arange(filters.shape[1]), np.arange(length)[:, None]
-    matrices = np.zeros((len(filters), length, length))
-    for matrix, weights in zip(matrices, filters, strict=True):
-        centroid = np.average(taps, weights=weights**2)
-        shift = int(round(centroid, 6) + 0.5)  # Haar's is half-way: noise must not decide
-        sources = (times + shift - taps) % (2 * length)
-        np.add.at(matrix, (times, np.minimum(sources, 2 * length - 1 - sources)), weights)
-    return matrices
+    taps = np.arange(filters.shape[1])
+    centroids = filters**2 @ taps / np.sum(filters**2, axis=1)
+    shifts = (centroids.round(6) + 0.5).astype(int)  # Haar's is half-way: noise must not decide
+    offsets = shifts[:, None] - taps
+    reach = np.abs(offsets).max()
+    aligned = np.zeros((len(filters), 2 * reach + 1))
+    np.put_along_axis(aligned, reach + offsets, filters, axis=1)
+    return aligned
 
 
-@lru_cache(maxsize=256)
-@torch.inference_mode(False)  # training will use it too
-def subband_operator(
-    wavelet: str, depth: int, length: int, dtype: torch.dtype, device: torch.device
-) -> Tensor:
-    """`packet_matrices` as a cached tensor."""
-    return torch.from_numpy(packet_matrices(wavelet, depth, length)).to(device, dtype)
+class WaveletPackets(nn.Module):
+    """The 2^depth leaves of the tree. Depth 0 is the identity: one band, the signal itself."""
+
+    filters: Tensor
+
+    def __init__(self, wavelet: str, depth: int) -> None:
+        super().__init__()
+        filters = torch.from_numpy(centred(packet_filters(wavelet, depth)))
+        self.register_buffer("filters", filters, persistent=False)
+
+    def forward(self) -> Tensor:
+        return self.filters  # (bands, taps)

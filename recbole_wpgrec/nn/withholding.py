@@ -8,7 +8,7 @@ from torch import Tensor
 
 from recbole_wpgrec.data.histories import Histories, in_pieces, spans
 from recbole_wpgrec.evaluation.ranking import rows_at_once
-from recbole_wpgrec.nn.arrays import beside
+from recbole_wpgrec.nn.arrays import to_device_of
 from recbole_wpgrec.nn.correction import Shortlist
 from recbole_wpgrec.nn.graphs import TrainingGraph
 from recbole_wpgrec.nn.lags import LagGraphs
@@ -31,7 +31,7 @@ class Withheld:
         self.earlier = histories.first(lengths - counts)
         self.positions = rng.permutation(spans(histories.offsets[1:] - counts, counts))
         limit = network.settings.lag_neighbours
-        self.lags = LagGraphs.of(self.earlier, len(network.embeddings), limit)
+        self.lags = LagGraphs.of(self.earlier, network.item_count, limit)
 
     @torch.no_grad()
     def fit_correction(self, draft: bool = False) -> None:
@@ -53,11 +53,11 @@ class Withheld:
         """The shortlists that hold their withheld target, and its places in them."""
         network, histories = self.network, self.histories
         graph = TrainingGraph(network, self.earlier).tables()
-        scorer = Scorer(network, graph, self.lags.to(network.embeddings.device))
+        scorer = Scorer(network, graph, self.lags.to(next(network.parameters()).device))
         step = min(rows_at_once(len(scorer.items)), _DRAFT_EXAMPLES)
         for positions in in_pieces(self.positions, step):
             users = histories.owners[positions]
             known = histories.take(users).first(positions - histories.offsets[users])
-            following = beside(scorer.items, histories.items[positions, None])
+            following = to_device_of(scorer.items, histories.items[positions, None])
             for rows, shortlist in scorer.shortlists(known, scorer.products(known)):
                 yield shortlist.find(following[rows])

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from support import as_lists, histories_of
 
 from recbole_wpgrec.data.batches import Prefixes, Runs
+from recbole_wpgrec.nn.layout import Layout
 
 logs = st.lists(st.lists(st.integers(1, 9), max_size=25), min_size=1, max_size=6)
 
@@ -12,15 +13,20 @@ logs = st.lists(st.lists(st.integers(1, 9), max_size=25), min_size=1, max_size=6
 @given(logs, st.integers(1, 7), st.integers(1, 9), st.integers(1, 30))
 def test_an_epoch_holds_each_prefix_once_with_its_window_and_edges(log, run, window, batch):
     histories, rng, seen = histories_of(*log), np.random.default_rng(0), []
-    for runs in Runs.every_prefix(histories, run, rng).in_batches(batch, rng):
-        assert runs.counts.max() <= run
-        rows = Prefixes.of(histories, runs, window)
+    sizes = np.arange(len(histories.items)) - histories.offsets[histories.owners]
+    users, sizes = histories.owners[sizes > 0], sizes[sizes > 0]
+    for some in Runs.cut(users, run, rng).in_batches(batch, rng):
+        rows = Prefixes.of(histories, users[some], sizes[some], window, run)
+        assert np.bincount(rows.earlier).max() <= run
+        layout = Layout.of(rows, tau=0)
+        packed = layout.items.take(layout.origins + layout.positions(np.arange(window)))
         new_edges = as_lists(rows.new_edges)
         for n, end in enumerate(rows.ends):
             user = histories.owners[end]
             prefix = log[user][: end - histories.offsets[user]]
             seen.append((user, len(prefix)))
             assert rows.tokens[rows.starts[n] :][: rows.lengths[n]].tolist() == prefix[-window:]
+            assert packed[n, : rows.lengths[n]].tolist() == prefix[-window:]
             edges = [item for new in new_edges[rows.earlier[n] : n + 1] for item in new]
             assert sorted(edges) == sorted(set(prefix))
             assert rows.degrees[n] == len(edges)

@@ -8,8 +8,8 @@ from support import as_lists, histories_of, wpgrec_settings
 from torch.testing import assert_close
 
 from recbole_wpgrec.nn import lags
+from recbole_wpgrec.nn.builder import build_network
 from recbole_wpgrec.nn.lags import LagGraphs
-from recbole_wpgrec.nn.network import WPGRecNetwork
 from recbole_wpgrec.nn.scoring import Scorer
 from recbole_wpgrec.nn.withholding import Withheld
 
@@ -60,7 +60,7 @@ def test_corrected_scores_keep_the_candidates_ahead_and_ignore_batch_mates(
 ):
     monkeypatch.setattr("recbole_wpgrec.nn.correction.CANDIDATES", 8)
     settings = wpgrec_settings(lag_neighbours=9, use_graph=False, exclude_history=exclude_history)
-    network, histories = WPGRecNetwork(settings, ITEMS), histories_of(*USERS[1:4])
+    network, histories = build_network(settings, ITEMS), histories_of(*USERS[1:4])
     torch.nn.init.normal_(network.correction.mlp[-1].weight)
     scorer = Scorer(network, None, LagGraphs.of(histories_of(*USERS), ITEMS, 9))
     plain, scores = scorer.users(histories) @ scorer.items.T, scorer.scores(histories)
@@ -74,7 +74,7 @@ def test_corrected_scores_keep_the_candidates_ahead_and_ignore_batch_mates(
 
 
 def test_the_newest_items_are_withheld_from_the_graphs():
-    network = WPGRecNetwork(wpgrec_settings(lag_neighbours=ITEMS), ITEMS)
+    network = build_network(wpgrec_settings(lag_neighbours=ITEMS), ITEMS)
     withheld = Withheld(network, histories_of(*USERS), seed=0)
     earlier = [items[:length] for items, length in zip(USERS, (0, 1, 2, 4, 8, 23, 63), strict=True)]
     assert as_lists(withheld.earlier) == earlier

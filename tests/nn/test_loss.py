@@ -37,7 +37,7 @@ def test_hidden_items_stay_out_of_the_softmax_in_every_chunk():
 
 
 def test_a_sampled_softmax_has_its_optimum_at_the_true_probabilities():
-    """Without the correction by the inclusion probabilities, it would push the popular items down."""
+    """Without the correction for its sampling, it would push the popular items down."""
     torch.manual_seed(0)
     counts = np.array([0, 300, 100, *[10] * 60])
     log = np.repeat(np.arange(len(counts)), counts)

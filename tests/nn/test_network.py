@@ -5,11 +5,11 @@ import torch
 from support import histories_of, wpgrec_settings
 from torch.testing import assert_close
 
-from recbole_wpgrec.data.batches import Prefixes, Runs
+from recbole_wpgrec.data.batches import Prefixes
+from recbole_wpgrec.nn.builder import build_network
 from recbole_wpgrec.nn.chebyshev import GraphTables, propagate
 from recbole_wpgrec.nn.graphs import TrainingGraph
 from recbole_wpgrec.nn.lags import LagGraphs
-from recbole_wpgrec.nn.network import WPGRecNetwork
 from recbole_wpgrec.nn.scoring import Scorer
 
 ITEMS = 24
@@ -18,11 +18,11 @@ GRAPH_USERS = [[1, 2, 3, 4], [3, 4, 5, 3, 6], [7], [2, 7, 8, 9, 10, 11, 1], [12,
 HELD_OUT = [[1, 5, 9, 20, 2, 2, 7, 11, 13, 3, 1, 4, 6, 8, 10, 12, 21], [4, 7, 22]]
 USERS = histories_of(*HELD_OUT, *GRAPH_USERS)
 # Prefixes of length 1, shorter than the filter, and on both sides of the window.
-RUNS = Runs(np.array([0, 1, 0]), shortest=np.array([11, 1, 1]), counts=np.array([6, 2, 4]))
+OWNERS, SIZES = np.repeat([0, 1, 0], [6, 2, 4]), np.r_[11:17, 1:3, 1, 2, 4, 7]
+ROWS = np.r_[:12, 3]  # one prefix has a second target
+TARGETS = np.append(USERS.items[USERS.offsets[OWNERS] + SIZES], 23)
 EXAMPLES = [
-    (HELD_OUT[user][:length], HELD_OUT[user][length])
-    for user, shortest, count in zip(RUNS.users, RUNS.shortest, RUNS.counts, strict=True)
-    for length in range(shortest, shortest + count)
+    (HELD_OUT[OWNERS[row]][: SIZES[row]], target) for row, target in zip(ROWS, TARGETS, strict=True)
 ]
 EXTENSIONS = {
     "raw_items": True,
@@ -39,7 +39,8 @@ VARIANTS = [
     {"wavelet": "coif2", "wavelet_depth": 3, "boundary_tokens": 4},
     {"wavelet": "haar", "wavelet_depth": 1, "chebyshev_order": 1, "graph_layers": 1},
     {"chebyshev_order": 3, "graph_layers": 3},
-    {"boundary_tokens": 28},  # some lengths are beyond the Gram matrix's limit
+    {"boundary_tokens": 28},
+    {"wavelet": "haar", "boundary_tokens": 1, "MAX_ITEM_LIST_LENGTH": 15},  # rows share steps
     *({f"use_{stage}": False} for stage in ("wavelet", "graph", "gate", "attention", "boundary")),
     EXTENSIONS | {"use_graph": False, "use_gate": False},
     EXTENSIONS | {"raw_items": False, "attention_query": False},
@@ -49,15 +50,15 @@ VARIANTS = [
 
 def random_network(**changes):
     torch.manual_seed(0)
-    network = WPGRecNetwork(wpgrec_settings(gate_reg_weight=0.3, **changes), ITEMS).double()
+    network = build_network(wpgrec_settings(gate_reg_weight=0.3, **changes), ITEMS).double()
     for parameter in network.parameters():
         torch.nn.init.normal_(parameter, std=0.5)
     return network
 
 
-def fast_loss(network, tables):
-    prefixes = Prefixes.of(USERS, RUNS, network.window)
-    return network.loss(prefixes, USERS.items[prefixes.ends], tables)
+def fast_loss(network, tables, sample=None):
+    prefixes = Prefixes.of(USERS, OWNERS, SIZES, network.window, run_size=6)
+    return network.loss(network.predict(prefixes, ROWS, TARGETS, tables, sample))
 
 
 @pytest.mark.parametrize("changes", VARIANTS, ids=str)
@@ -80,12 +81,12 @@ def test_loss_and_gradients_equal_the_literal_model(changes):
     graph = TrainingGraph(network, USERS)
     loss = fast_loss(network, graph.tables(held_out=np.array([0, 1])))
     loss.backward()
-    if network.chebyshev and network.chebyshev.hops > 1:  # one hop brings no embedding to an item
-        embeddings = network.embeddings.detach().requires_grad_()
-        edges, hops = histories_of(*GRAPH_USERS).distinct, network.chebyshev.hops
+    if network.propagation.hops > 1:  # one hop brings no embedding to an item
+        embeddings = network.embeddings.weight.detach().requires_grad_()
+        edges, hops = histories_of(*GRAPH_USERS).distinct, network.propagation.hops
         tables = propagate(edges, graph.summaries[2:], embeddings, hops)
         [through_tables] = torch.autograd.grad(fast_loss(network, tables), embeddings)
-        network.embeddings.grad += through_tables
+        network.embeddings.weight.grad += through_tables
 
     assert_close(loss, expected_loss)
     for (name, parameter), gradient in zip(parameters.items(), expected, strict=True):
@@ -102,14 +103,16 @@ def test_folded_filter_is_exact_for_a_user_inside_the_graph():
     nodes = [n for n in range(len(GRAPH_USERS) + 1 + ITEMS) if n != len(GRAPH_USERS)]
     adjacency = literal.normalised_adjacency(GRAPH_USERS, [1], ITEMS)[nodes][:, nodes]
     assert_close(adjacency, adjacency.T)
-    signals = [torch.cat([band, network.embeddings]) for band in graph.summaries.unbind(1)]
-    h = torch.stack([literal.chebyshev(adjacency, h, network.chebyshev.theta) for h in signals])
+    signals = [torch.cat([band, network.embeddings.weight]) for band in graph.summaries.unbind(1)]
+    h = torch.stack([literal.chebyshev(adjacency, h, network.propagation.theta) for h in signals])
     gates = torch.stack([literal.summarise(network, history)[1] for history in GRAPH_USERS])
     users = torch.einsum("ub,bud->ud", gates, h[:, : len(GRAPH_USERS)])
 
-    assert_close(scorer.users(graph.histories), network.user_norm(users @ network.fusion))
+    assert_close(
+        scorer.users(graph.histories), network.fusion.user_norm(users @ network.fusion.weight)
+    )
     items = h[:, len(GRAPH_USERS) :].mean(0)
-    assert_close(scorer.items, network.item_norm(items @ network.fusion))
+    assert_close(scorer.items, network.fusion.item_norm(items @ network.fusion.weight))
 
 
 def test_scores_do_not_depend_on_batch_mates():
@@ -139,7 +142,7 @@ def test_pairs_get_their_scores_in_the_catalogue(monkeypatch):
 
 
 def test_training_works_after_scoring_in_inference_mode():
-    network = random_network(wavelet="db5", use_graph=False)  # its matrices are not cached yet
+    network = random_network(wavelet="db5", use_graph=False)
     with torch.inference_mode():
         expected = fast_loss(network, None).item()
     loss = fast_loss(network, None)
@@ -150,6 +153,6 @@ def test_training_works_after_scoring_in_inference_mode():
 def test_a_detail_band_of_zeros_gives_finite_gradients():
     network = random_network(use_boundary=False, use_graph=False).float()
     histories = histories_of([3] * 9)
-    prefixes = Prefixes.of(histories, Runs(np.array([0]), np.array([1]), np.array([8])), 12)
-    network.loss(prefixes, np.full(8, 3), None).backward()
+    prefixes = Prefixes.of(histories, np.zeros(8, int), np.arange(1, 9), 12, run_size=8)
+    network.loss(network.predict(prefixes, np.arange(8), np.full(8, 3), None)).backward()
     assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
