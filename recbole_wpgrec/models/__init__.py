@@ -2,6 +2,7 @@
 
 from recbole_wpgrec.host.registry import register
 from recbole_wpgrec.models.bsarec import BSARec
+from recbole_wpgrec.models.pctm import PCTM
 from recbole_wpgrec.models.rules import (
     OwnFrequent,
     OwnRecent,
@@ -13,6 +14,6 @@ from recbole_wpgrec.models.trainer import WPGRecTrainer
 from recbole_wpgrec.models.wpgrec import WPGRec, WPGRecPlus
 
 RULES = (Trending, OwnFrequent, OwnRecent, Transitions, OwnRecentTransitions)
-MODELS = (WPGRec, WPGRecPlus, BSARec, *RULES)
+MODELS = (WPGRec, WPGRecPlus, BSARec, PCTM, *RULES)
 
 register(MODELS, trainers={WPGRec: WPGRecTrainer})
