@@ -18,6 +18,10 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--out", required=True, help="a folder for the cells and the tables")
     parser.add_argument("--jobs", type=int, help="cells that run at once (default: 1)")
     parser.add_argument("--shard", help="i/n: run only the i-th of n shares of the cells")
+    parser.add_argument("--tune", type=int, help="trials for each model before its seeds run")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace the cells that had other settings"
+    )
     add_training_flags(parser)
 
 

@@ -17,9 +17,11 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def main(**flags: Any) -> None:
     from recbole_wpgrec import parallel
+    from recbole_wpgrec.experiments.run import labelled
     from recbole_wpgrec.host.training import format_metrics
 
     result = recbole_wpgrec.run(**flags)
     part = "test" if result["test"] else "valid"
-    if parallel.is_first():
-        show(f"{result['model']} on {result['dataset']}, {part}: {format_metrics(result[part])}")
+    if parallel.is_first() and result[part]:
+        name = labelled(result["model"], result)
+        show(f"{name} on {result['dataset']}, {part}: {format_metrics(result[part])}")

@@ -14,6 +14,9 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--out", required=True, help="a folder for the study and best.yaml")
     parser.add_argument("--trials", type=int, help="in all, earlier ones included (default: 20)")
     parser.add_argument("--space", help="a YAML file of choices and ranges, or `paper`")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="start anew if --out had other settings"
+    )
     add_training_flags(parser)
 
 

@@ -1,5 +1,6 @@
 """Whether one model beats another on the same users."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,14 +28,17 @@ def paired_gain(model: Floats, baseline: Floats) -> Gain:
     differences = model - baseline
     if len(model) < 2 or not baseline.any():
         return Gain(np.nan, np.nan, np.nan, _paired_p(differences))
-    rng, size = np.random.default_rng(0), len(model)
-    batches = np.array_split(np.arange(RESAMPLES), -(-RESAMPLES * size // _VALUES_AT_ONCE))
-    gains = []
-    with np.errstate(divide="ignore", invalid="ignore"):  # a resample may miss the baseline's hits
-        for batch in batches:
-            users = rng.integers(size, size=(len(batch), size))
-            gains.append(differences[users].sum(1) / baseline[users].sum(1))
-    low, high = np.nanquantile(np.concatenate(gains), [0.025, 0.975], method="nearest")
+    with warnings.catch_warnings(action="ignore"):  # a resample may miss all the baseline's hits
+        gains = stats.bootstrap(
+            (differences, baseline),
+            lambda more, base, axis: more.sum(axis) / base.sum(axis),
+            n_resamples=RESAMPLES,
+            batch=max(_VALUES_AT_ONCE // len(model), 1),
+            paired=True,
+            method="percentile",
+            random_state=0,
+        ).bootstrap_distribution
+    low, high = np.nanquantile(gains, [0.025, 0.975], method="nearest")
     return Gain(differences.sum() / baseline.sum(), low, high, _paired_p(differences))
 
 

@@ -5,14 +5,16 @@ from typing import Any, Self
 
 import optuna
 from pydantic import ConfigDict, model_validator
-from recbole.config import Config
 
 from recbole_wpgrec.config import Settings
 from recbole_wpgrec.errors import InputError
+from recbole_wpgrec.experiments.run import is_closed_form
 from recbole_wpgrec.files import PROPERTIES, own_or_shipped, read_yaml
+from recbole_wpgrec.host.stock import DATASET_KEYS, Config
 
 # Searching these would change the exam instead of the model.
-_PROTOCOL_KEYS = {*read_yaml(PROPERTIES / "protocol" / "default.yaml"), "model", "dataset"}
+_PROTOCOL_KEYS = {*read_yaml(PROPERTIES / "protocol" / "default.yaml"), *DATASET_KEYS}
+_PROTOCOL_KEYS |= {"model", "dataset", "repeatable"}
 
 
 class Range(Settings):
@@ -39,7 +41,7 @@ def read_space(space: str | Path | dict[str, Any] | None, config: Config) -> Spa
     if space is None:
         ancestors = config.model_class.__mro__
         shipped = (PROPERTIES / "search" / f"{cls.__name__}.yaml" for cls in ancestors)
-        space = next(filter(Path.is_file, shipped), "default")
+        space = next(filter(Path.is_file, shipped), {} if is_closed_form(config) else "default")
     entries = space if isinstance(space, dict) else read_yaml(own_or_shipped(space, "search"))
     found: Space = {}
     for key, entry in entries.items():
@@ -56,6 +58,17 @@ def read_space(space: str | Path | dict[str, Any] | None, config: Config) -> Spa
         else:
             raise InputError(f"{key} = {entry!r}: expected [a, b, ...] or {{low: a, high: b}}")
     return found
+
+
+def describe(space: Space) -> str:
+    """For a reader, who wants to know what was tried."""
+    texts = []
+    for key, entry in space.items():
+        if isinstance(entry, list):
+            texts.append(f"{key} in {{{', '.join(map(str, entry))}}}")
+        else:
+            texts.append(f"{key} from {entry.low:g} to {entry.high:g}" + " (log)" * entry.log)
+    return "; ".join(texts)
 
 
 def extremes(entry: Range | list[Any]) -> list[Any]:

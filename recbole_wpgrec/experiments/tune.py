@@ -4,28 +4,47 @@ import json
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import optuna
-from filelock import FileLock
-from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
-from recbole.config import Config
 
 from recbole_wpgrec import parallel
-from recbole_wpgrec.errors import InputError
-from recbole_wpgrec.experiments.outputs import run_id
-from recbole_wpgrec.experiments.run import execute
+from recbole_wpgrec.data.split import VALID
+from recbole_wpgrec.errors import InputError, is_out_of_memory
+from recbole_wpgrec.experiments.identity import COSMETIC_KEYS, REPORTING_KEYS, Identity
+from recbole_wpgrec.experiments.progress import Progress
+from recbole_wpgrec.experiments.run import build, select
+from recbole_wpgrec.experiments.sources import own_classes
 from recbole_wpgrec.experiments.space import Space, contains, extremes, read_space, suggest
+from recbole_wpgrec.experiments.study import JOURNAL, JournalLock, counts, open_study
 from recbole_wpgrec.files import format_yaml, make_folder, write_csv, write_text
-from recbole_wpgrec.host.assembly import Files, configure, load_data, merge_settings
+from recbole_wpgrec.folders import refuse_foreign
+from recbole_wpgrec.host.assembly import (
+    Files,
+    configure,
+    load_data,
+    merge_settings,
+    read_dataset,
+    require_known_keys,
+)
+from recbole_wpgrec.host.keys import FROM_FILES
 from recbole_wpgrec.host.registry import ModelClass
+from recbole_wpgrec.host.stock import Config
+from recbole_wpgrec.host.trackers import tracking
 from recbole_wpgrec.host.training import Epoch
 from recbole_wpgrec.runtime import logging_to_stderr, require_count, torch_threads
 
 logger = logging.getLogger(__name__)
 
-_SETTLED = (TrialState.COMPLETE, TrialState.PRUNED)
+BEST, TRIALS = "best.yaml", "trials.csv"
+
+# How the winner is examined is left to the run that reads `best.yaml`, unless the search was told.
+_UNPINNED_KEYS = {
+    *COSMETIC_KEYS,
+    *REPORTING_KEYS,
+    *("eval_args", "exclude_history", "repeatable", "metrics", "topk", "refit", "evaluate_test"),
+}
 
 
 def tune(
@@ -35,6 +54,7 @@ def tune(
     out: str | Path,
     trials: int = 20,
     space: str | Path | dict[str, Any] | None = None,
+    overwrite: bool = False,
     threads: int | None = None,
     config_files: Files = None,
     config_dict: dict[str, Any] | None = None,
@@ -42,117 +62,179 @@ def tune(
 ) -> dict[str, Any]:
     """Search until `out` holds `trials` trials. Write `best.yaml` and return its content.
 
-    A key that is given a value is not searched. The first trial takes the model's own defaults,
-    where the space has them. The same call continues an interrupted search, and several
-    at once share it.
+    A key that is given a value is not searched, except that your own `space` wins over
+    `config_files`. The first trial takes the configured values, where the space has them. The same
+    call continues an interrupted search, and several at once share it.
     """
     parallel.require_alone("tune")
-    fixed = merge_settings(config_files, config_dict, settings)
-    config = configure(model, dataset, fixed)
-    searched = {k: v for k, v in read_space(space, config).items() if k not in fixed}
-    if not searched:
-        raise InputError("Nothing is left to search: the space is empty, or all its keys are set")
-    require_count("trials", trials)
-
-    def configure_trial(choice: dict[str, Any]) -> Config:
-        return configure(model, dataset, fixed | choice | {"evaluate_test": False})
-
-    for key, entry in searched.items():
-        for value in extremes(entry):
-            configure_trial({key: value})
-
-    folder = Path(out)
-    name = model if isinstance(model, str) else fixed.get("model", _model_name(config))
-    header = fixed | {"model": name, "dataset": config.dataset}
+    given = merge_settings(config_files, config_dict, settings)
+    config = configure(model, dataset, given)
+    fixed = given if space is None else merge_settings(None, config_dict, settings)
+    whole = read_space(space, config)
+    search = Search(config, {key: entry for key, entry in whole.items() if key not in fixed})
+    name = model if isinstance(model, str) else given.get("model")
     with logging_to_stderr(), torch_threads(threads):
-        load_data(config)  # a bad dataset stops here, and not in every trial
+        if skipped := [key for key in whole if key in fixed]:
+            logger.info("Not searched, as you set them: %s", ", ".join(skipped))
+        return search.run(Path(out), require_count("trials", trials), overwrite, name=name).best
+
+
+class Found(NamedTuple):
+    best: dict[str, Any]  # the content of `best.yaml`
+    choice: dict[str, Any]  # of that, what was searched
+    score: float
+    trials: int
+
+
+class Search:
+    """The trials of one model on one dataset. None is handed the test targets."""
+
+    def __init__(self, config: Config, space: Space, identity: Identity | None = None) -> None:
+        if not space:
+            raise InputError(
+                "Nothing is left to search: the space is empty, or all its keys are set"
+            )
+        self.config, self.space, self.identity = config, space, identity
+        for key, entry in space.items():
+            for value in extremes(entry):
+                self.configure({key: value})
+
+    def configure(self, choice: dict[str, Any]) -> Config:
+        settings = self.config.variable_config_dict | choice
+        return configure(self.config.model_class, self.config.dataset, settings)
+
+    def run(
+        self,
+        folder: Path,
+        trials: int,
+        overwrite: bool = False,
+        *,
+        name: str | None = None,
+        winner: Path | None = None,
+        say: Callable[[str], None] = lambda text: None,
+    ) -> Found:
+        """`winner` gets the best trial's last checkpoint; give it only if no other worker runs."""
+        if not (folder / JOURNAL).exists():
+            refuse_foreign([folder / BEST, folder / TRIALS])
+        require_known_keys(self.config)
+        self.folder, self.dataset = folder, read_dataset(self.config)
+        if VALID not in self.dataset.split.parts:
+            raise InputError("A search needs a split with a validation part")
+        self.identity = self.identity or Identity.of(self.config)
         make_folder(folder)
-        turn = FileLock(folder / ".study.lock")  # among the workers that share the folder
-        with turn:
-            study = _open_study(folder, config, searched)
+        lock, maximize = JournalLock(folder), self.config["valid_metric_bigger"]
+        study = open_study(lock, self.identity, self.space, maximize, overwrite)
+        with lock:
+            self._offer_first_guess(study, is_alone=winner is not None)
         while True:
-            with turn:
-                best = _write(folder, study, header)
-                if _counted(study) >= trials:
+            with lock:
+                best = self._write(folder, study, name or _model_name(self.config))
+                if (done := sum(map(counts, study.trials))) >= trials:
                     break
                 # Seeded by the trial's number, so no resumed search or other worker repeats a draw.
-                seed = (config["seed"] + len(study.trials)) % 2**32
+                seed = (self.config["seed"] + len(study.trials)) % 2**32
                 study.sampler = optuna.samplers.TPESampler(seed=seed)
                 trial = study.ask()
-                choice = {key: suggest(trial, key, entry) for key, entry in searched.items()}
-            logger.info("Trial %d: %s", trial.number, choice)
-            _run_trial(study, trial, configure_trial)
-    if best is None:
-        raise InputError(f"Every trial failed: {study.trials[-1].user_attrs.get('error')}")
-    return best
+                choice = {key: suggest(trial, key, entry) for key, entry in self.space.items()}
+            logger.info("Trial %d: %s", trial.number, format_choice(choice))
+            outcome = self._try(study, trial, winner)
+            logger.info("Trial %d: %s", trial.number, outcome)
+            say(f"trial {done + 1} of {trials}: {outcome} ({format_choice(choice)})")
+        if best is None:
+            raise InputError(f"Every trial failed: {study.trials[-1].user_attrs.get('error')}")
+        return Found(best, study.best_params, study.best_value, done)
 
+    def _offer_first_guess(self, study: optuna.Study, is_alone: bool) -> None:
+        """Offer it again if it was interrupted."""
+        lost = (TrialState.FAIL, TrialState.RUNNING) if is_alone else (TrialState.FAIL,)
+        if all(trial.state in lost and not counts(trial) for trial in study.trials):
+            guess = {key: self.config[key] for key in self.space}
+            study.enqueue_trial({k: v for k, v in guess.items() if contains(self.space[k], v)})
 
-def _model_name(config: Config) -> str:
-    module = config.model_class.__module__
-    is_registered = module.partition(".")[0] in ("recbole", "recbole_wpgrec")
-    return config.model if is_registered else f"{module}:{config.model}"
+    def _try(self, study: optuna.Study, trial: optuna.Trial, winner: Path | None) -> str:
+        try:
+            score = self._score(study, trial, winner)
+        except optuna.TrialPruned:
+            study.tell(trial, state=TrialState.PRUNED)
+            return "pruned"
+        except (ValueError, FloatingPointError, MemoryError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and not is_out_of_memory(error):
+                raise
+            trial.set_user_attr("error", str(error))  # a bad combination, or a run that diverged
+            study.tell(trial, state=TrialState.FAIL)
+            return f"failed: {error}"
+        except KeyboardInterrupt:
+            study.tell(trial, state=TrialState.FAIL)
+            raise
+        study.tell(trial, score)
+        return f"validation {self.config['valid_metric']} {score:.4f}"
 
-
-def _open_study(folder: Path, config: Config, space: Space) -> optuna.Study:
-    identity = {"run_id": run_id(config), "space": json.dumps(space, sort_keys=True, default=str)}
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(
-        storage=JournalStorage(JournalFileBackend(str(folder / "study.journal"))),
-        study_name="tune",
-        direction="maximize" if config["valid_metric_bigger"] else "minimize",
-        pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=3),
-        load_if_exists=True,
-    )
-    if not study.trials:
-        study.set_user_attr("identity", identity)
-        study.enqueue_trial(
-            {k: config[k] for k, entry in space.items() if contains(entry, config[k])}
-        )
-    elif study.user_attrs.get("identity") != identity:
-        raise InputError(f"{folder} holds a search with other settings or data; use another --out")
-    return study
-
-
-def _counted(study: optuna.Study) -> int:
-    """A trial that was interrupted does not count; one that failed by itself does."""
-    return sum(trial.state in _SETTLED or "error" in trial.user_attrs for trial in study.trials)
-
-
-def _run_trial(
-    study: optuna.Study, trial: optuna.Trial, configure_trial: Callable[[dict[str, Any]], Config]
-) -> None:
-    try:
-        config = configure_trial(trial.params)
+    def _score(self, study: optuna.Study, trial: optuna.Trial, winner: Path | None) -> float:
+        complete = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+        for twin in complete:  # a small space repeats itself
+            if twin.params == trial.params and twin.value is not None:
+                trial.set_user_attr("settings", twin.user_attrs.get("settings", {}))
+                return twin.value
+        config = self.configure(trial.params)
         metric = config["valid_metric"].lower()
 
         def report(epoch: Epoch) -> None:
+            trackers.log_epoch(epoch)
             if epoch.valid:
                 trial.report(epoch.valid[metric], epoch.number)
                 if not epoch.stopped_by and trial.should_prune():
                     raise optuna.TrialPruned
 
-        study.tell(trial, execute(config, on_epoch=report)["valid"][metric])
-    except optuna.TrialPruned:
-        logger.info("Trial %d was pruned", trial.number)
-        study.tell(trial, state=TrialState.PRUNED)
-    except (ValueError, FloatingPointError) as error:  # a bad combination, or a run that diverged
-        logger.warning("Trial %d failed: %s", trial.number, error)
-        trial.set_user_attr("error", str(error))
-        study.tell(trial, state=TrialState.FAIL)
-    except KeyboardInterrupt:
-        study.tell(trial, state=TrialState.FAIL)
-        raise
+        config["evaluate_test"] = False  # the loader would count the test targets that repeat
+        train_data, valid_data, _ = load_data(config, dataset=self.dataset)
+        assert self.identity
+        progress = Progress(self.identity.with_settings(config).record)
+        trainer = build(config, train_data, progress)
+        with tracking(config, self.folder / f"trial-{trial.number}") as trackers:
+            score = select(trainer, train_data, valid_data, progress, None, report)["valid"][metric]
+        trial.set_user_attr("settings", _pinned(config))
+        sign = 1 if config["valid_metric_bigger"] else -1
+        if winner and (not complete or sign * score > sign * study.best_value):
+            progress.save(winner, trainer)
+        return score
+
+    def _write(self, folder: Path, study: optuna.Study, name: str) -> dict[str, Any] | None:
+        if study.trials and study.trials[0].state != TrialState.WAITING:
+            columns = ("number", "state", "value", "params")
+            write_csv(folder / TRIALS, study.trials_dataframe(columns))
+        if not study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):
+            return None
+        trial = study.best_trial
+        given = _plain(self.config.variable_config_dict)
+        chosen = {"model": name, "dataset": self.config.dataset} | trial.params
+        others = given | trial.user_attrs.get("settings", {})
+        others = {
+            k: v for k, v in others.items() if k not in {*chosen, "evaluate_test", FROM_FILES}
+        }
+        text = f"# Trial {trial.number}, with a validation score of {trial.value:.4f}.\n"
+        text += format_yaml(chosen)
+        if others:
+            text += f"\n# All else that it used.\n{format_yaml(others)}"
+        write_text(folder / BEST, text)
+        return chosen | others
 
 
-def _write(folder: Path, study: optuna.Study, header: dict[str, Any]) -> dict[str, Any] | None:
-    columns = ("number", "state", "value", "params")
-    write_csv(folder / "trials.csv", study.trials_dataframe(columns))
-    if not study.get_trials(states=[TrialState.COMPLETE]):
-        return None
-    best = json.loads(json.dumps(header | study.best_params, default=str))
-    best.pop("evaluate_test", None)
-    comment = (
-        f"# Trial {study.best_trial.number}, with a validation score of {study.best_value:.4f}.\n"
+def format_choice(choice: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}"
+        for key, value in choice.items()
     )
-    write_text(folder / "best.yaml", comment + format_yaml(best))
-    return best
+
+
+def _pinned(config: Config) -> dict[str, Any]:
+    used = config.resolved | config.chosen
+    return _plain({key: value for key, value in used.items() if key not in _UNPINNED_KEYS})
+
+
+def _plain(settings: dict[str, Any]) -> dict[str, Any]:
+    return json.loads(json.dumps(settings, default=str))
+
+
+def _model_name(config: Config) -> str:
+    is_own = config.model_class in own_classes(config.model_class)
+    return f"{config.model_class.__module__}:{config.model}" if is_own else config.model

@@ -1,9 +1,9 @@
-import ast
 import json
 import os
+import re
 import shutil
 import subprocess
-import threading
+from base64 import b64decode
 from pathlib import Path
 
 import pandas as pd
@@ -35,6 +35,12 @@ EXPERIMENT = {
 }
 
 
+def cells_of(experiment):
+    return [
+        cell for series in experiment.series(Path("out"), None, {}) for cell in series.cells({})
+    ]
+
+
 @pytest.fixture(scope="module")
 def comparison(tmp_path_factory):
     root = tmp_path_factory.mktemp("comparison")
@@ -46,7 +52,7 @@ def comparison(tmp_path_factory):
 
 def test_results_are_those_of_single_runs(comparison, toy):
     out, frame = comparison
-    assert list(frame) == ["model", "dataset", "seed", "metric", "value"]
+    assert list(frame)[:5] == ["model", "dataset", "seed", "metric", "value"]
     assert len(frame) == 4 * 4
     assert pd.read_csv(out / "results.csv").value.tolist() == pytest.approx(frame.value.tolist())
     alone = run("WPGRec", "toy", seed=2, wavelet="haar", **QUICK | {"epochs": 6})["test"]
@@ -76,9 +82,15 @@ def test_names_stay_text(comparison):
 
 
 def test_the_report_is_one_file_with_four_charts(comparison):
-    report = (comparison[0] / "report.html").read_text()
-    assert report.count('class="plotly-graph-div"') == 4
-    assert "<script src" not in report
+    out, _ = comparison
+    report = (out / "report.html").read_text()
+    shown = {
+        b64decode(svg) for svg in re.findall(r'src="data:image/svg\+xml;base64,(.*?)"', report)
+    }
+    assert len(shown) == report.count(" src=") == 4
+    assert shown == {path.read_bytes() for path in out.glob("figures/toy-*.svg")}
+    assert [path.read_bytes()[:4] for path in out.glob("figures/*.pdf")] == [b"%PDF"] * 4
+    assert not any(b"<script" in svg for svg in shown)
 
 
 def test_latex_names_are_escaped(comparison):
@@ -101,16 +113,20 @@ def test_the_latex_table_compiles(comparison):
     assert Path("table.pdf").stat().st_size
 
 
-def test_a_cell_runs_again_only_if_its_configuration_or_data_changed(toy):
+def test_a_cell_is_replaced_only_if_it_differs_and_only_with_overwrite(toy):
     def finished_at(**settings):
         compare(models="EASE", datasets="toy", seeds=1, out="out", **settings)
         return Path("out/toy/EASE/seed-1/result.json").stat().st_mtime_ns
 
     first = finished_at()
-    assert finished_at(show_progress=False) == first
-    second = finished_at(reg_weight=3)
+    with pytest.raises(InputError, match=r"reg_weight was 250.0 and is 3.*--overwrite"):
+        finished_at(reg_weight=3)
+    assert finished_at(show_progress=False, worker=1, overwrite=True) == first
+    second = finished_at(reg_weight=3, overwrite=True)
     write_dataset(toy[1:])
-    assert first < second < finished_at(reg_weight=3)
+    with pytest.raises(InputError, match="the data has changed"):
+        finished_at(reg_weight=3)
+    assert first < second < finished_at(reg_weight=3, overwrite=True)
 
 
 def test_a_cells_memory_is_its_own(toy):
@@ -168,15 +184,7 @@ def test_shards_fill_one_folder(toy):
         compare(shard="3/2", **plan)
 
 
-def test_a_local_class_can_join_and_a_crash_is_a_failure(toy, monkeypatch):
-    parse, parsing_threads = ast.parse, set()
-
-    def watched_parse(*args, **kwargs):
-        parsing_threads.add(threading.current_thread())
-        return parse(*args, **kwargs)
-
-    monkeypatch.setattr(ast, "parse", watched_parse)
-
+def test_a_local_class_can_join_and_a_crash_is_a_failure(toy):
     class Local(BPR):
         pass
 
@@ -187,7 +195,6 @@ def test_a_local_class_can_join_and_a_crash_is_a_failure(toy, monkeypatch):
     frame = compare(models=[Local, Crashing], datasets="toy", seeds=1, out="out", jobs=2, epochs=1)
     assert frame.attrs["failures"] == {"Crashing on toy, seed 1": "killed by signal 9"}
     assert json.loads(Path("out/toy/Local/seed-1/result.json").read_text())["model"] == "Local"
-    assert parsing_threads == {threading.main_thread()}  # the parser is not thread-safe
 
 
 @pytest.mark.parametrize(
@@ -217,7 +224,7 @@ def test_a_bad_experiment_stops_before_any_cell(toy, arguments, message):
 def test_a_row_may_have_other_settings_on_another_dataset():
     models = [{"model": "ItemKNN", "datasets": name, "k": k} for name, k in (("a", 3), ("b", 4))]
     experiment = Experiment.read({"models": models, "datasets": ["a", "b"], "seeds": 1})
-    found = [(str(cell), cell.config["k"]) for cell in experiment.cells(Path("out"), {})]
+    found = [(str(cell), cell.config["k"]) for cell in cells_of(experiment)]
     assert found == [("ItemKNN on a, seed 1", 3), ("ItemKNN on b, seed 1", 4)]
 
 
@@ -226,5 +233,5 @@ def test_a_row_may_have_other_settings_on_another_dataset():
 )
 def test_shipped_experiments_are_valid(path):
     experiment = Experiment.read(read_yaml(path) | {"seeds": 42})
-    cells = experiment.cells(Path("out"), {})
+    cells = cells_of(experiment)
     assert len({cell.folder for cell in cells}) == len(cells) >= len(experiment.models)

@@ -135,8 +135,8 @@ def test_an_optimisers_state_resumes_however_its_weights_were_grouped(toy):
         for group in resumed.optimizer.param_groups
         if any(weight is member for member in group["params"])
     }
-    assert found["embeddings"][:2] == (0.005, 0.5)
-    assert found["boundary"][:2] == (0.005, 1e-4)
-    assert found["fusion"][:2] == found["chebyshev.theta"][:2] == (0.0005, 1e-4)
+    assert found["embeddings.weight"][:2] == (0.005, 0.5)
+    assert found["boundary.weight"][:2] == (0.005, 1e-4)
+    assert found["fusion.weight"][:2] == found["propagation.theta"][:2] == (0.0005, 1e-4)
     for name, weight in trainer.model.network.named_parameters():
         assert found[name][2].equal(trainer.optimizer.state[weight]["exp_avg"])

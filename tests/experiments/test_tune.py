@@ -40,7 +40,7 @@ def test_a_search_continues_after_an_interruption(toy, monkeypatch):
     before = trials()
     with monkeypatch.context() as patch:
         patch.setattr(
-            importlib.import_module("recbole_wpgrec.experiments.tune"), "execute", interrupt
+            importlib.import_module("recbole_wpgrec.experiments.tune"), "select", interrupt
         )
         with pytest.raises(KeyboardInterrupt):
             tune("EASE", "toy", trials=4, out="search", **QUICK)

@@ -1,0 +1,133 @@
+"""What decides a run's figures: its model, a user's own code, the data and the settings."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from recbole_wpgrec.data.atomic import fingerprint
+from recbole_wpgrec.data.prepare import ensure_dataset
+from recbole_wpgrec.errors import InputError
+from recbole_wpgrec.experiments.sources import own_classes, own_code, source_of
+from recbole_wpgrec.files import PROPERTIES, read_yaml
+from recbole_wpgrec.folders import Record
+from recbole_wpgrec.host.stock import Config
+
+# These say where and how visibly a run happens.
+COSMETIC_KEYS = {"show_progress", "state", "data_path", "checkpoint_dir", "gpu_id", "use_gpu"}
+# So do these, but digests have always held them: a stored run's own values stand in for ours.
+REPORTING_KEYS = {"log_wandb", "wandb_project", "log_tensorboard", "worker"}
+
+# The keys of version 0.1's property files. Its checkpoints and searches stored only a digest.
+_FIRST_KEYS = {
+    "protocol/default": """
+        exact_protocol eval_args exclude_history metrics topk metric_decimal_place valid_metric
+        stopping_step time_limit evaluate_test seed normalize_all""",
+    "model/WPGRec": """
+        embedding_size wavelet wavelet_depth boundary_tokens attention_size chebyshev_order
+        graph_layers gate_reg_weight use_wavelet use_graph use_gate use_attention use_boundary
+        learner learning_rate weight_decay train_batch_size train_neg_sample_args loss_type
+        dropout_prob user_dropout_prob weight_average prefixes_per_run graph_folds
+        graph_refresh_steps softmax_precision decay_share embedding_decay raw_items
+        attention_query recency_bias band_gains whole_history feed_forward_ratio mask_history
+        label_smoothing softmax_samples lag_neighbours""",
+    "model/WPGRecPlus": """
+        MAX_ITEM_LIST_LENGTH epochs""",
+    "model/BSARec": """
+        hidden_size inner_size n_layers n_heads alpha c hidden_dropout_prob attn_dropout_prob
+        train_batch_size train_neg_sample_args loss_type""",
+}
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A stored run is this one if it had the same value for each key that existed at the time.
+
+    A key that a later version adds makes no difference, as long as it keeps its default.
+    """
+
+    model: str
+    fingerprint: str
+    settings: dict[str, Any]
+    defaults: dict[str, Any]
+    code: list[str]
+    first_code: list[str | None]  # as version 0.1 took it: the classes alone
+    later_keys: set[str]
+
+    @classmethod
+    def of(cls, config: Config, data_fingerprint: str | None = None) -> Self:
+        """Without `data_fingerprint`, that of the dataset's files is taken."""
+        if data_fingerprint is None:
+            if not config["benchmark_filename"]:
+                ensure_dataset(Path(config["data_path"]))
+            data_fingerprint = fingerprint(Path(config["data_path"]))
+        names = [ancestor.__name__ for ancestor in config.model_class.__mro__]
+        files = ["protocol/default", *(f"model/{name}" for name in names)]
+        paths = filter(Path.is_file, (PROPERTIES / f"{file}.yaml" for file in files))
+        first_keys = {key for file in files for key in _FIRST_KEYS.get(file, "").split()}
+        return cls(
+            config.model,
+            data_fingerprint,
+            _decisive(config.resolved),
+            _decisive(config.internal_config_dict),
+            own_code(config.model_class),
+            [source_of(ancestor) for ancestor in own_classes(config.model_class)],
+            {key for path in paths for key in read_yaml(path)} - first_keys,
+        )
+
+    def with_settings(self, config: Config) -> Self:
+        """For another configuration of the same model, on the same data."""
+        return replace(self, settings=_decisive(config.resolved))
+
+    @property
+    def run_id(self) -> str:
+        return self._digest(self.code, self.settings)
+
+    @property
+    def record(self) -> Record:
+        """What to store. A `result.json` has the same keys."""
+        return {"run_id": self.run_id, "fingerprint": self.fingerprint, "config": self.settings}
+
+    def matches(self, stored: Record) -> bool:
+        then = _decisive(stored.get("config", {}))
+        added = self.settings.keys() - then.keys() if then else self.later_keys
+        untouched = {key for key in added if self.settings.get(key) == self.defaults.get(key)}
+        untouched |= added & REPORTING_KEYS
+        settings = {key: value for key, value in self.settings.items() if key not in untouched}
+        settings |= {key: then[key] for key in REPORTING_KEYS & then.keys()}
+        return stored.get("run_id") in (
+            self._digest(code, settings) for code in (self.code, self.first_code)
+        )
+
+    def require(self, stored: Record, path: Path) -> None:
+        if not self.matches(stored):
+            raise InputError(
+                f"{path} comes from another configuration or other data{self.difference(stored)}. "
+                "Resume with the flags that started it, or start again with --overwrite"
+            )
+
+    def difference(self, stored: Record) -> str:
+        """A remark in brackets on why `stored` does not match, if it says enough."""
+        then, now = _decisive(stored.get("config", {})), self.settings
+        changed = [
+            f"{key} was {then.get(key)} and is {now.get(key)}"
+            for key in then | now
+            if then.get(key, self.defaults.get(key)) != now.get(key)
+        ]
+        if stored.get("fingerprint", self.fingerprint) != self.fingerprint:
+            return " (the data has changed)"
+        if stored.get("model", self.model) != self.model:
+            return f" (the model was {stored['model']})"
+        changed = [text for text in changed if not text.endswith(" is auto")] or changed
+        return f" ({'; '.join(changed[:3]) or 'the model or its code has changed'})" if then else ""
+
+    def _digest(self, code: list, settings: dict[str, Any]) -> str:
+        text = json.dumps([self.model, code, self.fingerprint, settings], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _decisive(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings as they come back from JSON, without the cosmetic ones."""
+    kept = {key: value for key, value in settings.items() if key not in COSMETIC_KEYS}
+    return json.loads(json.dumps(kept, default=str))
