@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -22,7 +22,7 @@ PART_NAMES = ("training", "validation", "test")
 
 _DAY = 86_400
 
-Cut = float | pd.Timestamp  # a share of the rows, or a date
+Cut = float | datetime  # a share of the rows, or a date
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class SplitRule:
         return cls("files", validates=len(files) == 3)
 
     @classmethod
-    def _of_time(cls, when: object, options: dict[str, Any]) -> Self:
+    def _of_time(cls, when: object, options: dict[Any, Any]) -> Self:
         validates, most = options.pop("validation", True), options.pop("visits", MOST_VISITS)
         if options or not isinstance(validates, bool) or type(most) is not int or most < 1:
             raise InputError(
@@ -146,8 +146,8 @@ class SplitRule:
         for part in (TEST, VALID) if self.validates else (TEST,):
             cut, remaining = self.cuts[part - VALID], parts == TRAIN
             if remaining.any():
-                is_share = isinstance(cut, float)
-                start = cut_time(seconds[remaining], cut) if is_share else cut.timestamp()
+                rows = seconds[remaining]
+                start = cut_time(rows, cut) if isinstance(cut, float) else cut.timestamp()
                 parts[remaining & (seconds >= start)] = part
         return parts
 
@@ -177,7 +177,8 @@ def _as_cut(value: object) -> Cut:
         return value
     if isinstance(value, str | date):
         with suppress(ValueError):
-            return pd.Timestamp(datetime.fromisoformat(str(value)))
+            when = datetime.fromisoformat(str(value))
+            return when.replace(tzinfo=when.tzinfo or UTC)
     raise InputError(
         f"eval_args: time = {value!r}: expected a share such as 0.9, a date such as 2024-03-01, or "
         "a list of two: where validation begins, and where the test begins"

@@ -37,10 +37,10 @@ def measure(
     """Hit rate, recall and NDCG. The ideal list holds as many targets as fit, listable or not."""
     found, counts = hits(queries.targets, lists), queries.targets.lengths
     gains = 1 / np.log2(np.arange(max(topk)) + 2)
-    figures = {}
+    figures: dict[str, NDArray] = {}
     for k in topk:
         top, ideal = found[:, :k], gains.cumsum()[counts.clip(max=k) - 1]
-        figures[f"hit@{k}"] = top.any(axis=1).astype(np.float64)
+        figures[f"hit@{k}"] = top.max(axis=1)
         figures[f"recall@{k}"] = top.sum(axis=1) / counts
         figures[f"ndcg@{k}"] = top @ gains[: top.shape[1]] / ideal
     by_user = {name: queries.by_user(values) for name, values in figures.items()}

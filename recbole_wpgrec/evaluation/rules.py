@@ -1,12 +1,15 @@
 """Simple rules that count instead of learning: the baselines that a model has to beat."""
 
+from itertools import pairwise
+
 import numpy as np
 import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from recbole_wpgrec.data.histories import Histories, Ints
+from recbole_wpgrec.data.histories import Histories, Ints, spans
+from recbole_wpgrec.data.queries import Queries
 from recbole_wpgrec.data.visits import CUT_SHARE, cut_time, visit_starts
 
 Floats = NDArray[np.floating]
@@ -14,8 +17,9 @@ Floats = NDArray[np.floating]
 _LAGS = 10  # rows between the two items of a transition, at most
 _BACKWARD = 0.5  # the weight of a transition, read from its second item to its first
 _ROW_DECAY, _VISIT_DECAY = 0.7, 0.8
-_FORGOTTEN = 1e-6  # a row of less weight is skipped
+_FORGOTTEN = 1e-4  # a row of less weight is skipped
 _NEIGHBOURS = 1000  # transitions kept for an item, so that a query's cost has a bound
+_QUERIES_AT_ONCE = 256
 _TIE = 1e-3  # the weight of the trend, where it only breaks ties
 
 
@@ -28,12 +32,13 @@ class Trending:
     def __init__(self, train: Histories, item_count: int) -> None:
         self.item_count = item_count
         if train.times is None:
-            is_recent = _rows_after(train) < (1 - CUT_SHARE) * train.lengths[train.owners]
+            is_recent = train.rows_after < (1 - CUT_SHARE) * train.lengths[train.owners]
         else:
             is_recent = train.times >= cut_time(train.times)
         recent = np.bincount(train.items[is_recent], minlength=item_count)
         shares = np.bincount(train.items, minlength=item_count) / len(train.items)
         self.trend = (recent + shares) / (recent.max() + 1)
+        self._by_trend = np.argsort(-self.trend, kind="stable")
 
     def scores(self, histories: Histories) -> Tensor:
         """(histories, items), in float64, as the trend would be lost beside a large count."""
@@ -41,6 +46,34 @@ class Trending:
         evidence = self.evidence(histories).tocoo()
         scores[evidence.row, evidence.col] += evidence.data
         return torch.from_numpy(scores)
+
+    def lists(self, queries: Queries, k: int, exclude_history: bool) -> tuple[Floats, Ints]:
+        """The best `k` scores and items of each query, at a cost that the catalogue leaves alone.
+
+        An item without a training row is listed only from the user's own history.
+        """
+        scores, items = np.full((len(queries), k), -np.inf), np.zeros((len(queries), k), np.int64)
+        for index in queries.batches(_QUERIES_AT_ONCE):
+            candidates = self._candidates(queries.histories(index), k, exclude_history)
+            for query, (start, end) in zip(index, pairwise(candidates.indptr), strict=True):
+                values, numbers = candidates.data[start:end], candidates.indices[start:end]
+                if len(values) > 4 * k:
+                    kept = values >= np.partition(values, -k)[-k]
+                    values, numbers = values[kept], numbers[kept]
+                best = np.lexsort((numbers, -values))[:k]
+                scores[query, : len(best)], items[query, : len(best)] = values[best], numbers[best]
+        return scores, np.where(scores > 0, items, 0)
+
+    def _candidates(self, histories: Histories, k: int, exclude_history: bool) -> sp.csr_array:
+        """The scores of the items with evidence, and of enough trending ones to fill each list."""
+        scores = self.evidence(histories).astype(np.float64)
+        scores.data += _TIE * self.trend[scores.indices]
+        depths = np.minimum(k + exclude_history * histories.lengths, self.item_count)
+        trending = Histories.from_lengths(self._by_trend[spans(0 * depths, depths)], depths)
+        scores = scores.maximum(self._summed(trending, _TIE * self.trend[trending.items]))
+        if exclude_history:
+            scores += self._summed(histories, np.full(len(histories.items), -np.inf))
+        return scores
 
     def evidence(self, histories: Histories) -> sp.csr_array:
         """What each history adds to the trend."""
@@ -72,7 +105,7 @@ class Transitions(Trending):
 
     def __init__(self, train: Histories, item_count: int) -> None:
         super().__init__(train, item_count)
-        counts, after = sp.csr_array((item_count, item_count), dtype=np.float32), _rows_after(train)
+        counts, after = sp.csr_array((item_count, item_count), dtype=np.float32), train.rows_after
         # In the order of their numbers, the same items would be neighbours in every large visit.
         shuffled = visit_starts(train) + np.random.default_rng(0).random(len(train.items)) / 2
         items = train.items[np.argsort(shuffled, kind="stable")].astype(np.int32)
@@ -84,7 +117,7 @@ class Transitions(Trending):
 
     def evidence(self, histories: Histories) -> sp.csr_array:
         visits = visit_starts(histories)  # the rows of a visit share their weight equally
-        totals = np.bincount(visits, _ROW_DECAY ** _rows_after(histories))
+        totals = np.bincount(visits, _ROW_DECAY ** histories.rows_after)
         weights = (totals[visits] / np.bincount(visits)[visits]).astype(np.float32)
         counts = weights > _FORGOTTEN
         return self._summed(histories.only(counts), weights[counts]) @ self.edges
@@ -101,10 +134,6 @@ RULES = {
     rule.__name__: rule
     for rule in (Trending, OwnFrequent, OwnRecent, Transitions, OwnRecentTransitions)
 }
-
-
-def _rows_after(histories: Histories) -> Ints:
-    return histories.offsets[histories.owners + 1] - 1 - np.arange(len(histories.items))
 
 
 def _strongest(counts: sp.csr_array) -> sp.csr_array:

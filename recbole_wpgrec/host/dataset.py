@@ -17,7 +17,7 @@ from recbole.utils import FeatureType, ModelType
 
 from recbole_wpgrec.data.benchmarks import Counts, check_counts
 from recbole_wpgrec.data.examples import unroll
-from recbole_wpgrec.data.histories import Ints
+from recbole_wpgrec.data.histories import Ints, Times
 from recbole_wpgrec.data.queries import Queries
 from recbole_wpgrec.data.split import PART_NAMES, TEST, TRAIN, VALID, LiveSplit, Split, SplitRule
 from recbole_wpgrec.data.visits import COMMON_REPEATS, visit_starts
@@ -58,7 +58,8 @@ class ProtocolDataset(ExactlyRead):
     def __init__(self, config: Config, trains: int = TRAIN) -> None:
         self.rule = SplitRule.from_eval_args(config["eval_args"], config["benchmark_filename"])
         self._trains = trains
-        self._examples: Ints | None = None
+        self._examples: Ints | None = None  # see `unroll`
+        self._times: Times | None = None  # of the rows, under a cut in time
         super().__init__(config)
 
     def _load_data(self, token: str, dataset_path: str) -> None:
@@ -86,10 +87,12 @@ class ProtocolDataset(ExactlyRead):
             raise InputError(f"{keys[0]} = {config[keys[0]]!r} cannot be used: {reason}")
 
     def _unroll_examples(self) -> None:
-        fields = [self.uid_field, self._list_field, self.iid_field]
-        if self.inter_feat[self._list_field].isna().any():
+        users, lists, items = (
+            self.inter_feat[field] for field in (self.uid_field, self._list_field, self.iid_field)
+        )
+        if lists.isna().any():
             raise InputError(f"benchmark_filename: only some files have {self._list_field}")
-        log = unroll(*(self.inter_feat[field] for field in fields), self._refitted(self._parts))
+        log = unroll(users, lists, items, self._refitted(self._parts))
         self._del_col(self.inter_feat, self._list_field)
         self.inter_feat = pd.DataFrame({self.uid_field: log.user, self.iid_field: log.item})
         self._parts, self._examples = log.part.to_numpy(), log.example.to_numpy()
@@ -179,7 +182,7 @@ class ProtocolDataset(ExactlyRead):
         self.catalogue = Catalogue.of(
             self.config, split.users[train], split.items[train], ratings, self.item_num
         )
-        del self._ids, self._parts, self._ratings
+        del self._ids, self._parts, self._ratings, self._times
         if self._trains == TRAIN or not hasattr(self.config, "chosen"):  # a refit keeps the choices
             choose_settings(self.config, split)
             self._choose_exclusion()
@@ -196,7 +199,7 @@ class ProtocolDataset(ExactlyRead):
             self.user_ids = np.concatenate(ids)
             users = np.where(held_out, self.user_num + self._examples, users)
 
-        times = vars(self).pop("_times", None)
+        times = self._times
         order = np.lexsort([users] if times is None else [items, times, users])
         rows = users[order], items[order], self._parts[order], self.user_num, self.item_num
         if times is not None:

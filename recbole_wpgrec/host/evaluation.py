@@ -105,7 +105,8 @@ class Ranking:
     @cached_property
     def _figures(self) -> tuple[ByUser, dict[str, float]]:
         config, queries, collected = self.loader.config, self.loader.queries, self._collected()
-        by_user, of_lists = {}, {}
+        by_user: ByUser = {}
+        of_lists: dict[str, float] = {}
 
         def keep_users(name: str, values: NDArray) -> ByUser:
             return {f"{name}@{k}": queries.by_user(values[:, k - 1]) for k in config["topk"]}
@@ -145,6 +146,9 @@ class Ranking:
 def rank(model: AbstractRecommender, loader: RankingLoader, show_progress: bool = False) -> Ranking:
     model.eval()
     k = max(loader.config["topk"])
+    if list_queries := getattr(model, "list_queries", None):
+        scores, items = list_queries(loader.queries, k, loader.config["exclude_history"])
+        return Ranking(loader, items, scores)
     batches = loader.queries.batches(loader.step)
     hidden = None if show_progress else True  # None: unless there is a terminal
     own = tqdm(parallel.share(len(batches)), "Rank", leave=False, delay=1, disable=hidden)

@@ -32,6 +32,8 @@ class Trending(SequentialRecommender):
         self.rule = self.rule_class(dataset.split.train, self.n_items)
         self.read_histories = dataset.history_reader
         self.unused = nn.Parameter(torch.zeros(1))  # RecBole's optimiser needs a weight
+        if type(self).full_sort_predict is Trending.full_sort_predict:
+            self.list_queries = self.rule.lists  # the same lists, without scoring every item
 
     def calculate_loss(self, interaction: Interaction) -> Tensor:
         return 0 * self.unused.sum()

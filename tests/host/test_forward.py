@@ -13,6 +13,7 @@ from support import DAY, QUICK, random_log, write_dataset
 from recbole_wpgrec import InputError
 from recbole_wpgrec.data.split import TEST, TRAIN, VALID
 from recbole_wpgrec.evaluation.accuracy import list_items, means, measure
+from recbole_wpgrec.evaluation.rules import RULES
 from recbole_wpgrec.host.assembly import configure, create_trainer, load_data, merge_settings
 from recbole_wpgrec.host.evaluation import rank
 from recbole_wpgrec.host.training import train_epochs
@@ -140,10 +141,16 @@ def test_figures_equal_a_count_by_hand(model):
 
 
 @pytest.mark.parametrize("excludes", [True, False])
-def test_a_rule_gives_the_same_lists_with_and_without_recbole(excludes):
-    trainer, loaders = stage(shop_log(), "Transitions", exclude_history=excludes)
-    direct = list_items(trainer.model.rule.scores, loaders.test.queries, 20, excludes)
-    assert (direct == rank(trainer.model, loaders.test).items).all()
+@pytest.mark.parametrize("rule", RULES)
+def test_a_rules_lists_are_those_of_its_scores_for_all_items(rule, excludes):
+    trainer, loaders = stage(shop_log(), rule, exclude_history=excludes)
+    model, queries = trainer.model, loaders.test.queries
+    for k in (3, 50):
+        slow = list_items(model.rule.scores, queries, k, excludes)
+        assert (model.rule.lists(queries, k, excludes)[1] == slow).all()
+    fast = rank(model, loaders.test).list_table()
+    del model.list_queries
+    pd.testing.assert_frame_equal(fast, rank(model, loaders.test).list_table())
 
 
 def test_a_general_model_gives_new_users_the_trending_items():
