@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 from recbole.config import Config
@@ -12,10 +13,13 @@ from recbole.data import create_dataset, data_preparation
 from recbole.data.interaction import Interaction
 from recbole.trainer import Trainer
 from recbole.utils.case_study import full_sort_scores, full_sort_topk
-from support import QUICK, assemble, read_lists, sequences
+from support import QUICK, assemble, read_lists, sequences, write_dataset
 from torch.testing import assert_close
 
 import recbole_wpgrec
+from recbole_wpgrec import InputError
+from recbole_wpgrec.files import PROPERTIES
+from recbole_wpgrec.models import MODELS
 
 TIMED = {"load_col": {"inter": ["user_id", "item_id", "rating", "timestamp"]}}
 
@@ -132,3 +136,90 @@ def test_torch_load_stays_safe_for_the_rest_of_the_process():
     torch.save(Path("any object"), "object.pt")
     with pytest.raises(pickle.UnpicklingError):
         torch.load("object.pt")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"eval_args": {"mode": "uni100"}},
+        {"metrics": ["GAUC"], "valid_metric": "GAUC"},
+        {"epochs": 0},
+        {"stopping_step": 0},
+        {"learner": "another"},
+    ],
+    ids=lambda settings: next(iter(settings)),
+)
+def test_what_the_protocol_lacks_is_left_to_recbole(settings):
+    config = Config("BPR", "ml-100k", config_dict=dict(settings))
+    stock = Config("BPR", "ml-100k", config_dict=settings | {"exact_protocol": False})
+    assert config.final_config_dict | {"exact_protocol": False} == stock.final_config_dict
+    for wish in ({"exact_protocol": True}, {"exclude_history": True}):
+        with pytest.raises(InputError, match=next(iter(settings))):
+            Config("BPR", "ml-100k", config_dict=settings | wish)
+
+
+def test_the_log_says_whose_evaluation_it_is(toy, quick_start, caplog):
+    write_dataset(toy, "ml-1m")
+    write_dataset(toy.drop(columns="timestamp"), "lastfm")
+    sampled = QUICK | {"eval_args": {"mode": "uni5"}}
+    quick_start.run_recbole("BPR", "ml-1m", config_dict=sampled)
+    assert "protocol does not apply. eval_args: mode = 'uni5'" in caplog.text
+    quick_start.run_recbole("BPR", "lastfm", config_dict=dict(QUICK))
+    assert "lastfm.inter has no column timestamp" in caplog.text
+
+
+def test_a_stock_configuration_keeps_the_metrics_given_until_it_runs(toy, quick_start):
+    write_dataset(toy, "ml-1m")
+    settings = QUICK | {"topk": [5], "metrics": ["MRR"]}
+    assert Config("BPR", "ml-1m", config_dict=dict(settings))["topk"] == [5]
+    result = quick_start.run_recbole("BPR", "ml-1m", config_dict=settings)
+    assert result["test_result"].keys() >= {"mrr@5", "ndcg@10", "hit@20"}
+
+
+@pytest.fixture
+def described(toy):
+    """The toy data, with a table of items."""
+    rows = [f"i{item}\tc{item % 3} d{item % 5}\n" for item in range(60)]
+    Path("dataset/toy/toy.item").write_text("item_id:token\tclass:token_seq\n" + "".join(rows))
+
+
+@pytest.mark.parametrize("model", ["GRU4RecF", "SASRecF", "FDSA"])
+def test_models_with_item_features_find_them(described, model):
+    assert recbole_wpgrec.run(model, "toy", **QUICK)["test"]["hit@20"] > 0
+
+
+@pytest.mark.parametrize(
+    ("model", "stages"),
+    [("S3Rec", ["pretrain", "finetune"]), ("RaCT", ["actor_pretrain", "critic_pretrain"])],
+)
+def test_a_second_stage_loads_the_first(described, quick_start, model, stages):
+    settings = QUICK | {"exact_protocol": True, "pretrain_epochs": 1, "save_step": 1, "epochs": 1}
+    for stage in stages:
+        stored = {"train_stage": stage, "pre_model_path": f"saved/{model}-toy-1.pth"}
+        result = quick_start.run_recbole(model, "toy", config_dict=settings | stored, saved=False)
+    assert result["test_result"]["hit@20"] > 0
+
+
+def test_fearec_finishes_where_all_histories_of_a_target_are_equal(toy):
+    first = toy[toy.user_id == "u0"]
+    write_dataset(pd.concat([first, first.assign(user_id="twin")]))
+    assert recbole_wpgrec.run("FEARec", "toy", **QUICK)["epochs"] == 2
+
+
+def test_each_of_our_models_has_a_property_file():
+    files = {path.stem for path in (PROPERTIES / "model").iterdir()}
+    assert files == {model.__name__ for model in MODELS}
+
+
+def test_the_hooks_attach_only_once_recbole_is_imported():
+    """The other tests import RecBole first, or a module of ours that needs it."""
+    program = """
+import sys, recbole_wpgrec
+assert not {"recbole", "torch", "pandas", "numpy", "duckdb"} & sys.modules.keys()
+from recbole.quick_start import run_recbole
+from recbole.utils import get_model
+assert get_model("WPGRecPlus") is recbole_wpgrec.WPGRecPlus
+for name in recbole_wpgrec.__all__:
+    assert getattr(recbole_wpgrec, name).__name__ == name
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
