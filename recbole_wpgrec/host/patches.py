@@ -4,10 +4,12 @@ None changes a result, and RecBole's files stay as they are. RecBole cannot be f
 without them, so this module imports it late.
 """
 
+import pickle
 import sys
 from collections.abc import Callable
 from functools import partial, wraps
 from importlib import import_module
+from multiprocessing.reduction import ForkingPickler
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -45,6 +47,7 @@ def repair() -> None:
     _import_quick_start_without_ray()
     _allow_recboles_checkpoints()
     _let_collector_hold_plain_values()
+    _let_spawned_workers_take_generators()
     if not hasattr(sp.dok_matrix, "_update"):  # LightGCN, NGCF and others call it
         sp.dok_matrix._update = lambda matrix, entries: matrix._dict.update(entries)
     if import_module("recbole").__version__ == "1.2.0":
@@ -130,6 +133,11 @@ def _let_collector_hold_plain_values() -> None:
         return collected
 
     replace(import_module("recbole.evaluator").Collector, "get_data_struct", get_data_struct)
+
+
+def _let_spawned_workers_take_generators() -> None:
+    """RecBole's loaders hold one; torch sends its state in shared memory that it frees too soon."""
+    ForkingPickler.register(torch.Generator, lambda g: (pickle.loads, (pickle.dumps(g),)))
 
 
 def _let_fearec_finish(module: ModuleType) -> None:

@@ -3,7 +3,7 @@
 import importlib
 import inspect
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import recbole.trainer
 from recbole.config import Config
@@ -36,15 +36,14 @@ def our_ancestors(cls: type) -> list[type]:
     return [ancestor for ancestor in cls.__mro__ if is_ours(ancestor)]
 
 
-def register(models: Iterable[ModelClass], trainers: Mapping[ModelClass, type[Trainer]]) -> None:
+def register(models: Iterable[ModelClass]) -> None:
     """Put models, trainers and metrics where RecBole looks for them by name."""
     for model in models:
         _REGISTERED.append(model)
         name = f"recbole.model.sequential_recommender.{model.__name__.lower()}"
         sys.modules[name] = sys.modules[model.__module__]
-        for ancestor, trainer in trainers.items():
-            if issubclass(model, ancestor):
-                setattr(recbole.trainer, f"{model.__name__}Trainer", trainer)
+        if hasattr(model, "trainer_class"):
+            setattr(recbole.trainer, f"{model.__name__}Trainer", model.trainer_class)
     for metric in METRICS:
         name = metric.__name__.lower()
         metric_registry.metrics_dict[name] = metric
@@ -109,7 +108,9 @@ def inherited_trainer(model: ModelClass) -> type[Trainer] | None:
     """The nearest ancestor's `trainer_class`, or the trainer that RecBole has under its name."""
     for ancestor in model.__mro__:
         by_name = getattr(recbole.trainer, f"{ancestor.__name__}Trainer", None)
-        if found := vars(ancestor).get("trainer_class", by_name):
+        declared = vars(ancestor).get("trainer_class")
+        # Ours are registered by name, where a user may have put another.
+        if found := (by_name or declared) if is_ours(ancestor) else (declared or by_name):
             return found
     return None
 

@@ -12,7 +12,6 @@ from torch import Tensor
 from recbole_wpgrec.data.split import TEST
 from recbole_wpgrec.host.dataset import ProtocolDataset
 from recbole_wpgrec.host.patches import to_device
-from recbole_wpgrec.models.wpgrec import WPGRec
 from recbole_wpgrec.serving.saved import SavedModel
 
 Snapshot = dict[str, dict[str, Any]]
@@ -34,22 +33,23 @@ def restore(model: AbstractRecommender, state: Snapshot) -> None:
 
 
 def export(model: AbstractRecommender, config: Config, dataset: ProtocolDataset) -> SavedModel:
-    """The weights, the id maps, and the histories from which the test lists were made."""
+    """The weights, the id maps, and the histories from which the test lists were made.
+
+    A model with the method `saved_tensors` says itself what it needs beside its weights.
+    """
     histories = dataset.split.histories(TEST)
     values: dict[str, Any] = {
         "histories.items": histories.items,
         "histories.offsets": histories.offsets,
     }
-    if not isinstance(model, WPGRec):
-        values |= {f"other.{name}": value for name, value in model.other_parameter().items()}
+    if hasattr(model, "saved_tensors"):
+        values |= model.saved_tensors()
     else:
-        for group, graphs in (("graph", model.scorer.graph), ("lags", model.lags)):
-            if graphs:
-                values |= {f"{group}.{name}": table for name, table in graphs.tensors().items()}
+        values |= {f"other.{name}": value for name, value in model.other_parameter().items()}
 
     tensors = {}
     for name, value in (model.state_dict() | values).items():
-        tensors.update(_as_tensors(name, value))
+        tensors |= {key: tensor.detach().cpu() for key, tensor in _as_tensors(name, value).items()}
     user_ids, item_ids = (
         dataset.field2id_token[field].tolist() for field in (dataset.uid_field, dataset.iid_field)
     )

@@ -10,10 +10,9 @@ from recbole_wpgrec.models.rules import (
     Transitions,
     Trending,
 )
-from recbole_wpgrec.models.trainer import WPGRecTrainer
 from recbole_wpgrec.models.wpgrec import WPGRec, WPGRecPlus
 
 RULES = (Trending, OwnFrequent, OwnRecent, Transitions, OwnRecentTransitions)
 MODELS = (WPGRec, WPGRecPlus, BSARec, PCTM, *RULES)
 
-register(MODELS, trainers={WPGRec: WPGRecTrainer})
+register(MODELS)

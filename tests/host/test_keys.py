@@ -20,14 +20,14 @@ from recbole_wpgrec.host.keys import UnknownKeyError
 
 GRU = QUICK | {"epochs": 1, "embedding_size": 8, "hidden_size": 8}
 
-# Keys that a plain run does not ask for, each with what does.
+# Keys that a plain run does not ask for, by when they are.
 READ_ELSEWHERE = {
-    "RecBole's dataset, for the files or columns that it concerns": "seq_len seq_separator "
-    "filter_inter_by_user_or_item discretization POSITION_FIELD",
-    "the trackers, when they are on": "wandb_project",
-    "RecBole's entry points": "metric_decimal_place",
-    "some of RecBole's losses, and its softmax under fast_training": "require_pow softmax_precision",
-    "WPGRec's loss": "enable_amp",
+    "seq_len seq_separator filter_inter_by_user_or_item discretization": "the data has such columns",
+    "POSITION_FIELD MAX_ITEM_LIST_LENGTH require_pow softmax_precision": "the model uses them",
+    "wandb_project": "log_wandb is on",
+    "metric_decimal_place": "RecBole's entry points return figures",
+    "enable_scaler": "there is a GPU",
+    "gpu_id use_gpu": "the configuration is made",
 }
 
 
@@ -40,8 +40,7 @@ def test_every_key_is_read_by_a_run_or_refused(toy, model):
     keys = {key for group in groups for key in getattr(argument_list, f"{group}_arguments")}
     settings = getattr(config.model_class, "settings_class", None)
     unread = (keys | config.resolved.keys()) - config.final_config_dict.asked
-    unread -= {*getattr(settings, "model_fields", ()), *" ".join(READ_ELSEWHERE.values()).split()}
-    unread -= {"gpu_id", "use_gpu"}  # tested below
+    unread -= {*getattr(settings, "model_fields", ()), *" ".join(READ_ELSEWHERE).split()}
     with pytest.raises(UnknownKeyError) as caught:
         configure(model, "toy", dict.fromkeys(unread, "another value"))
     assert set(caught.value.keys) == unread
@@ -61,7 +60,7 @@ def test_the_training_keys_change_the_loss(toy, model):
         "learning_rate": 0.1,
         "weight_decay": 5.0,
         "clip_grad_norm": {"max_norm": 1e-9},
-        "train_batch_size": 32,
+        "train_batch_size": 16,
         "MAX_ITEM_LIST_LENGTH": 3,
         "user_inter_num_interval": "[8,inf)",
     }

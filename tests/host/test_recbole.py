@@ -142,7 +142,7 @@ def test_torch_load_stays_safe_for_the_rest_of_the_process():
     "settings",
     [
         {"eval_args": {"mode": "uni100"}},
-        {"metrics": ["GAUC"], "valid_metric": "GAUC"},
+        {"metrics": ["GAUC"]},
         {"epochs": 0},
         {"stopping_step": 0},
         {"learner": "another"},
@@ -192,8 +192,10 @@ def test_models_with_item_features_find_them(described, model):
     ("model", "stages"),
     [("S3Rec", ["pretrain", "finetune"]), ("RaCT", ["actor_pretrain", "critic_pretrain"])],
 )
-def test_a_second_stage_loads_the_first(described, quick_start, model, stages):
+def test_a_second_stage_loads_the_first(described, quick_start, caplog, model, stages):
+    caplog.set_level("WARNING")  # one of RecBole's own log calls is malformed
     settings = QUICK | {"exact_protocol": True, "pretrain_epochs": 1, "save_step": 1, "epochs": 1}
+    settings["metrics_k"] = 10  # RaCT's, which must not exceed the catalogue
     for stage in stages:
         stored = {"train_stage": stage, "pre_model_path": f"saved/{model}-toy-1.pth"}
         result = quick_start.run_recbole(model, "toy", config_dict=settings | stored, saved=False)
