@@ -105,7 +105,7 @@ def read_item_table(
         item_ids.to_numpy()[is_last],
         {field: kind for field, (_, kind) in chosen.items()},
         {
-            field: _converted(name, columns[column], kind)
+            field: _converted(name, columns[column], kind, options)
             for field, (column, kind) in chosen.items()
         },
     )
@@ -256,7 +256,7 @@ def _atomic_kind(name: str) -> Kind | None:
     return next(kind for kind, atomic in _ATOMIC_TYPES.items() if atomic == typed[2])
 
 
-def _converted(source: str, column: pd.Series, kind: Kind) -> np.ndarray:
+def _converted(source: str, column: pd.Series, kind: Kind, options: ReadOptions) -> np.ndarray:
     if kind == "categories" and str(column.name).endswith(":token_seq"):
         column = column.str.split()
-    return convert(source, column, kind)
+    return convert(source, column, kind, options)

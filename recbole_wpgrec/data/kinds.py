@@ -1,5 +1,6 @@
 """What a column of an item table holds, and its cells in the one form of that kind."""
 
+import logging
 import re
 from collections.abc import Callable
 from typing import Any, Literal
@@ -9,7 +10,11 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from recbole_wpgrec.data.columns import plain
-from recbole_wpgrec.data.values import NO_VALUE, as_numbers, id_text, numbers, require
+from recbole_wpgrec.data.options import ReadOptions
+from recbole_wpgrec.data.times import read_times
+from recbole_wpgrec.data.values import NO_VALUE, as_numbers, id_text, numbers, place, require
+
+logger = logging.getLogger(__name__)
 
 Kind = Literal["category", "categories", "text", "number", "vector"]
 
@@ -23,7 +28,15 @@ _NUMBER_NAME = re.compile(
 _CATEGORY_NAME = re.compile(r"id$|code$|brand|categor|genre|type|class|group|author|artist|tag")
 _BETWEEN_VALUES = re.compile(r"[|;,>\[\]{}]")
 _BETWEEN_NUMBERS = re.compile(r"[|;,\[\](){}]")
-_ISO_DAY = r"\d{4}-\d\d-\d\d"
+_YEAR, _MONTH = (
+    r"(?:19|20)\d\d",
+    r"(?:[01]?\d|(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)\w*)",
+)
+_DATE = (
+    rf"(?:{_YEAR}[-/.]\d\d?[-/.]\d\d?|(?:\d\d?[-/. ]{_MONTH}|{_MONTH}[-/. ]\d\d?,?)[-/. ]{_YEAR})"
+    r"(?:[ T]\d\d?:\d\d.*)?"
+)
+_HINT = "; --feature_types sets another type"
 _SAMPLE = 2000  # cells, spread over the column
 
 
@@ -37,28 +50,30 @@ def choose_kind(column: pd.Series) -> Kind | Literal["ignore"]:
     sample = filled.iloc[:: len(filled) // _SAMPLE + 1]
     if filled.empty or not name or name.startswith("unnamed"):  # the last two are a frame's index
         return "ignore"
-    if _are_vectors(sample):
-        return "vector"
     if sample.map(is_list_like).any():
-        return "text" if is_named_as_text(name) else "categories"
+        return (
+            "vector" if _are_vectors(sample) else "text" if is_named_as_text(name) else "categories"
+        )
     texts = sample.astype(str).str.strip()
     if texts.str.match(r"https?://").mean() > 0.5:
         return "ignore"
+    if _are_dates(sample):
+        return "number"
+    repeats = 2 * filled.nunique() <= len(filled)
+    values, is_measure = as_numbers(_bare(sample)), bool(_NUMBER_NAME.search(name))
+    if np.isfinite(values).mean() > (0.5 if is_measure else 0.99) and not is_named_as_text(name):
+        if _CATEGORY_NAME.search(name) and not is_measure:
+            return "categories" if texts.str.contains(",").any() else "category"
+        return "category" if repeats and not (is_measure or (values % 1 > 0).any()) else "number"
+    if _are_vectors(sample):
+        return "vector"
     if is_named_as_text(name):
         return "text"
-    repeats = 2 * filled.nunique() <= len(filled)
-    if texts.str.match(_ISO_DAY).all() and _seconds(filled).notna().all():
-        return "number"
-    if as_numbers(sample).notna().all() and np.isfinite(values := as_numbers(filled)).all():
-        if _CATEGORY_NAME.search(name) and not _NUMBER_NAME.search(name):
-            return "categories" if texts.str.contains(",").any() else "category"
-        is_code = (values % 1 == 0).all() and repeats and not _NUMBER_NAME.search(name)
-        return "category" if is_code else "number"
 
     lists = texts.map(_values)
     if (lists.map(len) > 1).any():
         values = lists.explode().dropna()
-        is_marked = texts.str.contains(r"\||^\[|^\d+( \d+)+$").mean() > 0.01
+        is_marked = texts.str.contains(r"\||^\[|^\d+(?: \d+)+$").mean() > 0.01
         are_short = values.str.count("_").mean() < 2 and (lists.map(len) > 1).mean() > 0.2
         are_shared = 2 * values.nunique() <= len(values) or _CATEGORY_NAME.search(name)
         if is_marked or (are_short and are_shared):
@@ -87,30 +102,25 @@ def _are_vectors(sample: pd.Series) -> bool:
     )
 
 
-def convert(source: str, column: pd.Series, kind: Kind) -> np.ndarray:
+def convert(source: str, column: pd.Series, kind: Kind, options: ReadOptions) -> np.ndarray:
     """Numbers are floats, vectors a matrix, and the rest text. NaN or "" is a missing cell.
 
     Several categories are words between spaces, as in RecBole's files.
     """
     is_filled = _is_filled(column)
-    filled, hint = column[is_filled], "; --feature_types sets another type"
+    filled = column[is_filled]
     if kind == "vector":
         vectors = [_vector(cell) for cell in filled]
         widths = np.array([len(vector) for vector in vectors], dtype=int)
         width = np.bincount(widths, minlength=1).argmax()
         what = f"a vector of {width} numbers" if width else "a vector"
-        require(source, filled, (widths == width) & (widths > 0), what + hint)
+        require(source, filled, (widths == width) & (widths > 0), what + _HINT)
         matrix = np.full((len(column), width), np.nan, np.float32)
         matrix[is_filled] = np.reshape(vectors, (len(vectors), width))
         return matrix
     if kind == "number":
         floats = np.full(len(column), np.nan)
-        require(source, filled, ~filled.map(is_list_like).astype(bool), "a number" + hint)
-        if len(filled) and re.match(_ISO_DAY, str(filled.iloc[0]).strip()):
-            floats[is_filled] = _seconds(filled)
-            require(source, filled, np.isfinite(floats[is_filled]), "a date" + hint)
-        else:
-            floats[is_filled] = numbers(source, filled, what="a number" + hint)
+        floats[is_filled] = _numbers(source, filled, options) if len(filled) else []
         return floats
     texts = np.full(len(column), "", dtype=object)
     texts[is_filled] = [_SPELLINGS[kind](cell) for cell in filled]
@@ -126,11 +136,39 @@ def _is_filled(column: pd.Series) -> np.ndarray:
     return np.array([*map(is_filled, column)], dtype=bool)
 
 
-def _seconds(dates: pd.Series) -> pd.Series:
-    parsed = pd.to_datetime(
-        dates.astype(str).str.strip(), format="ISO8601", utc=True, errors="coerce"
-    )
-    return (parsed - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+def _are_dates(cells: pd.Series) -> bool:
+    return cells.astype(str).str.strip().str.fullmatch(_DATE).all()
+
+
+def _numbers(source: str, filled: pd.Series, options: ReadOptions) -> np.ndarray:
+    """Dates are seconds. A few cells that are no numbers count as missing."""
+    require(source, filled, ~filled.map(is_list_like).astype(bool), "a number" + _HINT)
+    if _are_dates(filled.head(10)):
+        return read_times(source, filled, options.date_order, options.timezone)[0]
+    cells = _bare(filled)
+    is_number = np.isfinite(as_numbers(cells).to_numpy(float))
+    if is_number.mean() <= 0.5:
+        require(source, filled, is_number, "a number" + _HINT)
+    if not is_number.all():
+        first = int(is_number.argmin())
+        logger.warning(
+            "%s: %r in %r is no number, and counts as missing (%d in all)",
+            place(source, filled.index, first), filled.iloc[first], filled.name, np.sum(~is_number),
+        )  # fmt: skip
+    floats = np.full(len(cells), np.nan)
+    floats[is_number] = numbers(source, cells[is_number])
+    return floats
+
+
+def _bare(cells: pd.Series) -> pd.Series:
+    """Prices without their currency, and without thousands marks where one cell shows them."""
+    if pd.api.types.is_numeric_dtype(cells):
+        return cells.astype(float)
+    texts = cells.astype(str).str.strip(" \xa0$€£¥%")
+    for marks, point in ((",", r"\."), (".", ","), (" \xa0\u202f'", "[.,]")):
+        if texts.str.fullmatch(rf"-?[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})+{point}\d+").any():
+            return texts.str.replace(rf"[{marks}](?=\d{{3}})", "", regex=True)
+    return texts
 
 
 def _vector(cell: Any) -> np.ndarray:

@@ -45,7 +45,8 @@ def read_log(source: Source, options: ReadOptions, with_ratings: bool = False) -
     }
     on_times = {key: conditions.pop(key) for key in conditions.keys() & {"timestamp"} - {*names}}
     table = within(name, table, conditions)
-    table = with_users(name, table, chosen["user_id"], options.missing_users)
+    if cells.layout != "sequences" or options.sequence_column:  # else all ids are numbers
+        table = with_users(name, table, chosen["user_id"], options.missing_users)
     rows = {field: ids(name, table[column]).to_numpy() for field, column in chosen.items()}
     rating = replace(RATING, given=options.rating_column)
     if with_ratings and rating.given != NO_COLUMN and (column := rating.find(names, name)):

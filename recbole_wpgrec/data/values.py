@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Integral
 from typing import Any
@@ -89,6 +90,9 @@ def id_index(stored: Iterable[str]) -> pd.Index:
 
 def as_numbers(column: pd.Series) -> pd.Series:
     """Whole numbers stay exact, a decimal comma is a point, and what is no number is NaN."""
+    if pd.api.types.infer_dtype(column, skipna=False) == "string":
+        with suppress(ValueError, OverflowError, TypeError):  # several times faster than pandas
+            return pd.Series(column.to_numpy().astype(np.int64), column.index, name=column.name)
     parsed = pd.to_numeric(column, errors="coerce")
     if parsed.isna().any() and not pd.api.types.is_numeric_dtype(column):
         text = column.astype("string").str.strip().str.replace(",", ".")

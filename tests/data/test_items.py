@@ -76,6 +76,22 @@ def test_kinds_by_their_cells(cells, kind):
     assert [*table_of(pd.DataFrame({"id": range(4), "x": cells})).kinds.values()] == [kind]
 
 
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["$1,250.75", "$3", "1,000"], [1250.75, 3, 1000]),
+        (["1.250,75 €", "3,5", "-"], [1250.75, 3.5, np.nan]),
+        (["1 250,75", "3", "on request"], [1250.75, 3, np.nan]),
+        (["02.01.1970", "03.01.1970", ""], [86_400, 172_800, np.nan]),
+        (["Jan 2, 1970", "3 January 1970"], [86_400, 172_800]),
+    ],
+)
+def test_numbers_and_dates_as_people_write_them(cells, expected, caplog):
+    table = table_of(pd.DataFrame({"id": range(len(cells)), "price": cells}))
+    np.testing.assert_array_equal(table.columns["price"], expected)
+    assert ("row 3: 'on request' in 'price' is no number" in caplog.text) == ("on request" in cells)
+
+
 def test_vectors_in_any_shape_are_the_same():
     vectors = np.random.default_rng(0).normal(size=(5, 12)).astype(np.float32)
     lists = pd.DataFrame({"id": range(5), "emb": vectors.tolist()})

@@ -386,7 +386,8 @@ def test_words_that_also_name_columns_are_items():
             {},
         ),
         (
-            '[\n {"user": 1, "item": 5, "ts": 1},\n {"user": 1, "item": 8, "ts": 2},\n {"user": 2, "item": 7, "ts": 1}\n]',
+            '[\n {"user": 1, "item": 5, "ts": 1},\n'
+            ' {"user": 1, "item": 8, "ts": 2},\n {"user": 2, "item": 7, "ts": 1}\n]',
             {},
         ),
         ('{"user": [1, 1, 2], "item": [5, 8, 7], "ts": [1, 2, 1]}', {}),
