@@ -12,7 +12,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from recbole_wpgrec.data.columns import Role, find_header
@@ -167,8 +166,10 @@ def _from_document(name: str, document: Any, roles: Sequence[Role]) -> pd.DataFr
     if isinstance(document, list):
         if not are_rows:
             raise InputError(f"{name}: expected a list of JSON objects")
+    elif not (are_rows or all(isinstance(value, list) for value in values)):
+        document = [document]
     elif all(role.candidates(document) for role in roles):
-        document = document if are_rows or all(map(np.ndim, values)) else [document]
+        return _by_row(pd.DataFrame(document, dtype=object))
     elif are_rows:
         document = [{"item_id": key} | row for key, row in document.items()]
     else:

@@ -68,13 +68,14 @@ def _in_intervals(source: str, column: pd.Series, intervals: str) -> Mask:
 def _among(source: str, column: pd.Series, values: Any) -> Mask:
     values = values if isinstance(values, list | tuple) else [values]
     _refuse_unquoted_interval(column, values)
-    codes, texts = as_texts(source, column)
+    is_dates = pd.api.types.is_datetime64_any_dtype(column)
+    codes, texts = as_texts(source, column.astype("string") if is_dates else column)
     kept = np.zeros(len(texts), dtype=bool)
     for value in values:
         if isinstance(value, bool):
             matches = pd.Index(texts).str.lower().isin(_TRUTHS[value].split())
         else:
-            matches = texts == id_text(value)
+            matches = texts == (id_text(value) or str(value))
         if not matches.any():
             hint = suggestion(value, texts[:1000])
             logger.warning("%s: no row has %r in %r.%s", source, value, column.name, hint)

@@ -92,7 +92,11 @@ def read_item_table(
     features = cells.table.drop(columns=id_column)[is_last]
     if twice := [column for column in features.columns[features.columns.duplicated()] if column]:
         raise InputError(f"{name} has two columns called {twice[0]!r}")
-    columns = _with_vectors_joined({str(k): v for k, v in features.items()}, asked, kinds or {})
+    columns = {
+        column: values.astype(object) if values.dtype == "category" else values
+        for column, values in features.items()
+    }
+    columns = _with_vectors_joined(columns, asked, kinds or {})
 
     if kinds is None:
         chosen = _choose(name, columns, asked)

@@ -28,10 +28,8 @@ _NUMBER_NAME = re.compile(
 _CATEGORY_NAME = re.compile(r"id$|code$|brand|categor|genre|type|class|group|author|artist|tag")
 _BETWEEN_VALUES = re.compile(r"[|;,>\[\]{}]")
 _BETWEEN_NUMBERS = re.compile(r"[|;,\[\](){}]")
-_YEAR, _MONTH = (
-    r"(?:19|20)\d\d",
-    r"(?:[01]?\d|(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)\w*)",
-)
+_YEAR = r"(?:19|20)\d\d"
+_MONTH = r"(?:[01]?\d|(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)\w*)"
 _DATE = (
     rf"(?:{_YEAR}[-/.]\d\d?[-/.]\d\d?|(?:\d\d?[-/. ]{_MONTH}|{_MONTH}[-/. ]\d\d?,?)[-/. ]{_YEAR})"
     r"(?:[ T]\d\d?:\d\d.*)?"
@@ -51,55 +49,56 @@ def choose_kind(column: pd.Series) -> Kind | Literal["ignore"]:
     if filled.empty or not name or name.startswith("unnamed"):  # the last two are a frame's index
         return "ignore"
     if sample.map(is_list_like).any():
-        return (
-            "vector" if _are_vectors(sample) else "text" if is_named_as_text(name) else "categories"
-        )
+        if _are_vectors(sample):
+            return "vector"
+        return "text" if is_named_as_text(name) else "categories"
     texts = sample.astype(str).str.strip()
     if texts.str.match(r"https?://").mean() > 0.5:
         return "ignore"
     if _are_dates(sample):
         return "number"
+
+    is_measure = _NUMBER_NAME.search(name)
+    is_category = _CATEGORY_NAME.search(name) and not is_measure
     repeats = 2 * filled.nunique() <= len(filled)
-    values, is_measure = as_numbers(_bare(sample)), bool(_NUMBER_NAME.search(name))
+    values = as_numbers(_bare(sample))
     if np.isfinite(values).mean() > (0.5 if is_measure else 0.99) and not is_named_as_text(name):
-        if _CATEGORY_NAME.search(name) and not is_measure:
+        if is_category:
             return "categories" if texts.str.contains(",").any() else "category"
         return "category" if repeats and not (is_measure or (values % 1 > 0).any()) else "number"
     if _are_vectors(sample):
         return "vector"
     if is_named_as_text(name):
         return "text"
-
-    lists = texts.map(_values)
-    if (lists.map(len) > 1).any():
-        values = lists.explode().dropna()
-        is_marked = texts.str.contains(r"\||^\[|^\d+(?: \d+)+$").mean() > 0.01
-        are_short = values.str.count("_").mean() < 2 and (lists.map(len) > 1).mean() > 0.2
-        are_shared = 2 * values.nunique() <= len(values) or _CATEGORY_NAME.search(name)
-        if is_marked or (are_short and are_shared):
-            return "categories"
+    if _are_lists(texts, bool(is_category)):
+        return "categories"
     are_codes = texts.str.fullmatch(r"[!-~]+").all()
-    is_brief = texts.str.len().mean() < 40
-    return (
-        "category"
-        if are_codes or (is_brief and (repeats or _CATEGORY_NAME.search(name)))
-        else "text"
-    )
+    are_labels = texts.str.len().mean() < 40 and (repeats or is_category)
+    return "category" if are_codes or are_labels else "text"
+
+
+def _are_lists(texts: pd.Series, is_category: bool) -> bool:
+    """Prose has commas too, but what stands between them is long, and seldom comes again."""
+    lists = texts.map(_values)
+    several, values = (lists.map(len) > 1).mean(), lists.explode().dropna()
+    if not several:
+        return False
+    words = 1 + values.str.count("_").mean()
+    if texts.str.contains(r"\||^\[|^\d+(?: \d+)+$").mean() > 0.01:
+        return words < 6
+    return several > 0.2 and words < 3 and (is_category or 2 * values.nunique() <= len(values))
 
 
 def _are_vectors(sample: pd.Series) -> bool:
     """Lists of whole numbers are taken for categories, unless they repeat a number."""
     vectors = [_vector(cell) for cell in sample.head(100)]
     widths = [len(vector) for vector in vectors]
-    if min(widths) < 2 or 2 * widths.count(widths[0]) <= len(widths):
+    if (width := max(widths, key=widths.count)) < 2 or 2 * widths.count(width) <= len(widths):
         return False
     if any((vector % 1 != 0).any() for vector in vectors):
         return True
-    return (
-        len(set(widths)) == 1
-        and widths[0] > 2
-        and 2 * sum(len(set(v)) < len(v) for v in vectors) > len(vectors)
-    )
+    repeating = sum(len(set(vector)) < len(vector) for vector in vectors)
+    return min(widths) == max(widths) > 2 and 2 * repeating > len(vectors)
 
 
 def convert(source: str, column: pd.Series, kind: Kind, options: ReadOptions) -> np.ndarray:
@@ -131,7 +130,7 @@ def _is_filled(column: pd.Series) -> np.ndarray:
     def is_filled(cell: Any) -> bool:
         if isinstance(cell, str):
             return cell.strip() not in NO_VALUE and cell != "[]"
-        return len(cell) > 0 if is_list_like(cell) else not pd.isna(cell)
+        return cell != {} if isinstance(cell, dict) else not np.all(pd.isna(cell))
 
     return np.array([*map(is_filled, column)], dtype=bool)
 

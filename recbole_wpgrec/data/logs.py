@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from recbole_wpgrec.data.cells import Cells, Source, read_cells
-from recbole_wpgrec.data.columns import ITEM, RATING, SEQUENCE, TIME, USER, plain
+from recbole_wpgrec.data.columns import ITEM, RATING, SEQUENCE, USER
 from recbole_wpgrec.data.filters import report_kinds, with_users, within
 from recbole_wpgrec.data.items import read_items
 from recbole_wpgrec.data.options import NO_COLUMN, ReadOptions
 from recbole_wpgrec.data.sequences import spread
-from recbole_wpgrec.data.times import CLOCK, are_days, read_times, with_clock
+from recbole_wpgrec.data.time_columns import time_cells
+from recbole_wpgrec.data.times import read_times
 from recbole_wpgrec.data.values import ids, listed_ids, numbers
 from recbole_wpgrec.errors import InputError
 
@@ -53,17 +54,14 @@ def read_log(source: Source, options: ReadOptions, with_ratings: bool = False) -
         chosen["rating"] = column
         rows["rating"] = numbers(name, table[column], may_be_empty=True).to_numpy(float)
 
-    times = _time_cells(name, table, [*chosen.values()], options)
+    times = time_cells(name, table, [*chosen.values()], options.time_column)
     if times is not None:
         rows["timestamp"], are_real = read_times(name, times, options.date_order, options.timezone)
         told = f"times in {times.name!r}, {_span(rows['timestamp']) if are_real else _NO_DATES}"
     else:
         groups = rows["user_id"] if cells.layout == "sequences" else np.zeros(len(table), int)
-        rows["timestamp"], are_real = (
-            table.groupby(groups, sort=False).cumcount().to_numpy() + 1,
-            False,
-        )
-        told = "in the order of the rows"
+        rows["timestamp"] = table.groupby(groups, sort=False).cumcount().to_numpy() + 1
+        are_real, told = False, "in the order of the rows"
     logger.info(
         "%s: users in %r, items in %r, %s", name, chosen["user_id"], chosen["item_id"], told
     )
@@ -111,49 +109,6 @@ def _read_columns(source: Source, options: ReadOptions) -> tuple[Cells, dict[str
 def _span(seconds: np.ndarray) -> str:
     first, last = np.array([seconds.min(), seconds.max()], np.int64).astype("datetime64[s]")
     return f"from {first.astype('datetime64[D]')} to {last.astype('datetime64[D]')}"
-
-
-def _time_cells(
-    source: str, table: pd.DataFrame, taken: list[str], options: ReadOptions
-) -> pd.Series | None:
-    """One column, a date beside a clock, or a day, a month and a year. None is the rows' order."""
-    names, given = table.columns, options.time_column
-    if given == NO_COLUMN:
-        return None
-    if given and given not in names and given.count(",") == 1:
-        days, clock = (
-            replace(TIME, given=part).require(names, source) for part in given.split(",")
-        )
-        return with_clock(source, table[days], table[clock])
-    clocks = [name for name in names if _is_clock(name, table)]
-    if column := replace(TIME, given=given).find(names if given else names.drop(clocks), source):
-        partners = ("time", plain(column).replace("date", "time"))
-        beside = [name for name in names if name != column and plain(name) in partners]
-        clock = next((name for name in beside if name in clocks), None)
-        if clock and are_days(table[column]):
-            return with_clock(source, table[column], table[clock])
-        if beside and not given and plain(column).endswith("date") and are_days(table[column]):
-            raise InputError(
-                f"{source}: the columns {[column, *beside]} fit equally; choose with --time_column"
-            )
-        return table[column]
-    if {"year", "month", "day"} <= set(names):
-        year, month, day = (table[part].astype("string") for part in ("year", "month", "day"))
-        dates = (year + "-" + month + "-" + day).rename("year month day")
-        return with_clock(source, dates, table["time"]) if "time" in clocks else dates
-    if others := [name for name in names if name and name not in taken + RATING.candidates(names)]:
-        raise InputError(
-            f"{source}: does one of the columns {others} hold the times? Choose it with "
-            f"--time_column, or take the rows' order with --time_column={NO_COLUMN}"
-        )
-    return None
-
-
-def _is_clock(name: str, table: pd.DataFrame) -> bool:
-    """A column such as `time` or `order_time`, that holds times of day."""
-    if not plain(name).endswith("time") or list(table.columns).count(name) > 1:
-        return False
-    return table[name].head(100).astype("string").str.strip().str.fullmatch(CLOCK, na=False).any()
 
 
 def _format(cells: Cells, user: str, item: str) -> str:

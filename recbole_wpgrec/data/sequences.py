@@ -12,16 +12,20 @@ from recbole_wpgrec.data.values import require
 from recbole_wpgrec.errors import InputError
 
 _ENTRY = re.compile(r"""[^\s,;|\[\]'"]+""")
+_NUMBERS = re.compile(r"[\d\s.,;|\[\]]+")
 
 
 def is_sequence_file(first_line: str, options: ReadOptions) -> bool:
     """Only numbers between spaces are taken for one unasked."""
-    if options.item_column or options.time_column:
-        return False
     if options.sequence_column:
-        return options.sequence_column == "2" and options.user_column in (None, "1")
+        has_times = (options.time_column or "").isdecimal()
+        return (
+            options.sequence_column == "2" and options.user_column in (None, "1") and not has_times
+        )
+    if options.user_column or options.item_column:
+        return False
     entries = first_line.split()
-    return not options.user_column and len(entries) > 1 and all(map(str.isdecimal, entries))
+    return len(entries) > 1 and all(map(str.isdecimal, entries))
 
 
 def read_sequences(
@@ -29,7 +33,8 @@ def read_sequences(
 ) -> pd.DataFrame:
     """A line is a user and then all of that user's items, or every line is a user and one item."""
     split = _ENTRY.findall if options.sequence_column else str.split
-    numbers, users, lengths, items = [], [], [], []
+    numbers, users, lengths = [], [], []
+    items: list[str] = []
     for number, line in lines:
         entries = split(line)
         if len(entries) < 2 or not (options.sequence_column or "".join(entries).isdecimal()):
@@ -61,13 +66,11 @@ def spread(source: str, table: pd.DataFrame, column: str) -> pd.DataFrame:
     lists = {name: cells.map(_entries) for name, cells in table.items() if name}
     lengths = lists[column].map(len)
     require(source, table[column], lengths > 0, "a list of items")
-    beside = {}
+    beside = {column: lists[column]}
     for name, cells in lists.items():
-        is_list = name == column or is_list_like(table[name].iloc[0])
-        fits = cells.map(len) == lengths
-        if is_list:
-            require(source, table[name], fits, f"a list as long as the one in {column!r}")
-        if is_list or (fits.all() and lengths.max() > 1):
+        first = table[name].iloc[0]
+        is_list = is_list_like(first) or _NUMBERS.fullmatch(str(first))
+        if is_list and (cells.map(len) == lengths).all():
             beside[name] = cells
     return table.assign(**beside).explode(list(beside))
 

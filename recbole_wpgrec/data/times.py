@@ -15,10 +15,6 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 
 EARLIEST, LATEST = 1e8, 1e10  # 1973 and 2286; seconds outside these are not taken for dates
 _ROUNDED = r"\s*\d([.,]\d{1,5})?E\+\d\d\s*"  # 1.60233E+12
-CLOCK = r"\d\d?:\d\d.*"
-_AT_MIDNIGHT = (  # the day, and the zone
-    r"^([^:]+?)(?:[ T,]+(?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)?\s?AM)( ?(?:Z|UTC|[+-][\d:]+))?)?$"
-)
 
 # Days, once their separators are spaces. %y comes first, as %Y would take 20 for the year 20.
 _PLAIN_DAYS = ["%d %b %y", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%a %d %b %Y"]
@@ -92,24 +88,6 @@ def read_times(
             return ((days - pd.Timestamp(0)) // pd.Timedelta("1s")).to_numpy(), True
     seconds = real_seconds(plain)
     return (plain, False) if seconds is None else (_tidy(seconds), True)
-
-
-def with_clock(source: object, days: pd.Series, clock: pd.Series) -> pd.Series:
-    """Join days, which a spreadsheet or a database may have put at midnight, to times of day."""
-    hours = clock.astype("string").str.strip()
-    require(source, clock, hours.str.fullmatch(CLOCK, na=False), "a time of day")
-    codes, distinct = pd.factorize(days.astype("string").fillna(""))
-    parts = pd.Series(distinct).str.strip().str.extract(_AT_MIDNIGHT).fillna("")
-    day, zone = (parts[number].to_numpy()[codes] for number in (0, 1))
-    require(source, days, day != "", "a day without a time of day")
-    return (day + " " + hours + zone).rename(f"{days.name},{clock.name}")
-
-
-def are_days(column: pd.Series) -> bool:
-    """Whether no cell has a time of day, other than midnight."""
-    distinct = pd.Series(column.dropna().astype("string").unique()).str.strip()
-    epochs = as_numbers(distinct[distinct.str.fullmatch(r"\d{9,}(\.\d+)?")])
-    return distinct.str.fullmatch(_AT_MIDNIGHT).all() and (epochs % 86_400 == 0).all()
 
 
 def _tidy(values: np.ndarray) -> np.ndarray:

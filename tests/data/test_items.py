@@ -63,13 +63,14 @@ def test_the_choice_for_each_column_is_printed_and_can_be_overruled(caplog):
         (["Drama, Crime", "Drama", "Crime, Drama", "Crime"], "categories"),
         ([["a"], ["a", "b"], [], None], "categories"),
         ([7, 7, 9, 9], "category"),
+        (pd.Categorical(["a", "a", "b", None]), "category"),
         (["Acme Corp", "Acme Corp", "Bee Ltd", "Bee Ltd"], "category"),
         ([1.5, 2, 7, None], "number"),
         (["1,5", "2", "7,25", "n/a"], "number"),
         (["2020-01-03", "2021-05-01", "", "1999-12-31"], "number"),
         (["红色的杯子", "蓝色的杯子", "红笔", "蓝笔"], "text"),
         (["[0.5, 1]", "[2, -1]", "", "[0, 0]"], "vector"),
-        ([np.array([0.5, 1]), [2, -1], None, [0, 0]], "vector"),
+        ([np.array([0.5, 1]), [2, -1], [np.nan, np.nan], [0, 0]], "vector"),
     ],
 )
 def test_kinds_by_their_cells(cells, kind):

@@ -338,6 +338,24 @@ def test_a_clock_beside_a_day_counts(header, day, options):
     assert rows == [["a", "late", 1614621600], ["a", "early", 1614589200]]
 
 
+def test_a_clock_in_parts_or_under_another_name():
+    expected = [["a", "b", 1614621900]]
+    assert read("user,item,year,month,day,hour,minute\na,b,2021,3,1,18,5\n") == expected
+    text = "user,item,date,watch_time\na,b,2021-03-01,18:05\n"
+    with pytest.raises(InputError, match=r"time_column='date,watch_time' if .*column='date'$"):
+        read(text)
+    assert read(text, time_column="date,watch_time") == expected
+    assert read(text, time_column="date") == [["a", "b", 1614556800]]
+
+
+def test_the_items_of_a_basket_share_its_time():
+    text = "user,items,date\nann lee,pen|mug,2020-04-03 10:00\n"
+    with pytest.raises(InputError, match="--sequence_column"):
+        read(text)
+    expected = [["ann lee", item, 1585908000] for item in ("pen", "mug")]
+    assert read(text, sequence_column="items") == expected
+
+
 def test_a_clock_beside_an_exact_time_is_not_needed():
     assert read("user,item,timestamp,time\na,b,1614621600,19:00\n") == [["a", "b", 1614621600]]
     assert read("user,item,date,time\na,b,2021-03-01 18:00,19:00\n") == [["a", "b", 1614621600]]
@@ -375,7 +393,7 @@ def test_words_that_also_name_columns_are_items():
     ("content", "options"),
     [
         ("1 5\n1 8\n2 7\n", {}),
-        ("1\t5\n1\t8\n2\t7\n", {}),
+        ("1\t5\n1\t8\n2\t7\n", {"time_column": "none"}),
         ("user item time\n1 5 1\n 1  8 2 \n2 7 1\n", {}),
         ("1 5 4 1\n1 8 4 2\n2 7 4 1\n", {"user_column": 1, "item_column": 2, "time_column": 4}),
         ("1,5,8\n2,7\n", {"sequence_column": 2}),
