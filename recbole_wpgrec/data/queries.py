@@ -1,6 +1,6 @@
 """What a model is asked: for a history, the items that come next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -54,6 +54,22 @@ class Queries:
 
     def __len__(self) -> int:
         return len(self.users)
+
+    def take(self, index: Ints) -> Self:
+        places = spans(self.targets.offsets[index], self.targets.lengths[index])
+        return replace(
+            self,
+            users=self.users[index],
+            lengths=self.lengths[index],
+            targets=self.targets.take(index),
+            repeats=self.repeats[places],
+            is_new=self.is_new[index],
+        )
+
+    def of_some_users(self, most: int) -> Ints:
+        """The queries of a fixed sample of at most `most` users."""
+        users = self.judged_users[_sample(np.zeros_like(self.judged_users), most)]
+        return np.flatnonzero(np.isin(self.users, users))
 
     def whole_histories(self, index: Ints) -> Histories:
         return self.log.stretches(self.log.offsets[self.users[index]], self.lengths[index])

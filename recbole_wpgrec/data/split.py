@@ -1,7 +1,7 @@
 """The one split of a log into training, validation and test rows."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -36,6 +36,7 @@ class SplitRule:
     validates: bool = True
     cuts: tuple[Cut, ...] = ()  # where validation begins, and where the test begins
     most_visits: int = MOST_VISITS
+    most_users: int | None = None  # who are judged
 
     @classmethod
     def from_eval_args(cls, args: dict[str, Any], files: list[str] | None = None) -> Self:
@@ -49,6 +50,9 @@ class SplitRule:
             )
         if files is not None:
             return cls._of_files(files, args["split"])
+        match args["split"]:
+            case {"users": most, **split} if type(most) is int and most > 0:
+                return replace(cls.from_eval_args(args | {"split": split}), most_users=most)
         group_by = str(args["group_by"]).lower()
         match args["split"], args["order"], group_by:
             case {"LS": "valid_and_test" | "test_only" as held, **rest}, "TO", _ if not rest:
@@ -87,8 +91,8 @@ class SplitRule:
         validates, most = options.pop("validation", True), options.pop("visits", MOST_VISITS)
         if options or not isinstance(validates, bool) or type(most) is not int or most < 1:
             raise InputError(
-                "eval_args: beside time, split takes validation: true or false, and visits: the "
-                "most that are judged of one user"
+                "eval_args: beside time, split takes validation (true or false), and the most "
+                "users, and visits of one user, that are judged (whole numbers from 1)"
             )
         cuts = [*map(_as_cut, when if isinstance(when, list) and len(when) == 2 else [when])]
         if len(cuts) == 1:
@@ -96,6 +100,10 @@ class SplitRule:
         return cls("time", validates=validates, cuts=tuple(cuts), most_visits=most)
 
     def __str__(self) -> str:
+        sample = f" for at most {self.most_users:,} users" if self.most_users else ""
+        return self._name() + sample
+
+    def _name(self) -> str:
         if self.kind == "LS":
             return "chronological leave-one-out"
         if self.kind == "files":

@@ -1,5 +1,7 @@
 """Visits: all of a user's rows with one time, such as an order or a single click."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from recbole_wpgrec.data.histories import Histories, Ints, Times
@@ -18,12 +20,17 @@ def visit_starts(histories: Histories) -> Ints:
     return np.maximum.accumulate(places * begins)
 
 
+def visit_keys(histories: Histories) -> Ints:
+    """Keys that sort each visit's entries by item number, so that a file's order is lost."""
+    return visit_starts(histories) * (histories.items.max(initial=0) + 1) + histories.items
+
+
 def as_visits(histories: Histories) -> Histories:
-    """Make each visit a set, in the order of the item numbers, so that a file's order is lost."""
-    stride = histories.items.max(initial=0) + 1
-    keys = np.sort(visit_starts(histories) * stride + histories.items)
-    ordered = Histories(keys % stride, histories.offsets, histories.times)
-    return ordered.only(np.diff(keys, prepend=-1) != 0)
+    """Make each visit a set, in the order of the item numbers."""
+    first = np.unique(visit_keys(histories), return_index=True)[1]
+    is_first = np.zeros(len(histories.items), dtype=bool)
+    is_first[first] = True
+    return replace(histories.only(is_first), items=histories.items[first])
 
 
 def cut_time(times: Times, share: float = CUT_SHARE) -> float:

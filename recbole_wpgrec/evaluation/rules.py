@@ -18,7 +18,9 @@ _LAGS = 10  # rows between the two items of a transition, at most
 _BACKWARD = 0.5  # the weight of a transition, read from its second item to its first
 _ROW_DECAY, _VISIT_DECAY = 0.7, 0.8
 _FORGOTTEN = 1e-4  # a row of less weight is skipped
-_NEIGHBOURS = 1000  # transitions kept for an item, so that a query's cost has a bound
+_EDGES = 2**25  # a catalogue with more pairs keeps only each item's strongest
+_FEWEST_NEIGHBOURS = 100
+_ROWS_AT_ONCE = 2**19
 _QUERIES_AT_ONCE = 256
 _TIE = 1e-3  # the weight of the trend, where it only breaks ties
 
@@ -105,19 +107,21 @@ class Transitions(Trending):
 
     def __init__(self, train: Histories, item_count: int) -> None:
         super().__init__(train, item_count)
-        counts, after = sp.csr_array((item_count, item_count), dtype=np.float32), train.rows_after
         # In the order of their numbers, the same items would be neighbours in every large visit.
         shuffled = visit_starts(train) + np.random.default_rng(0).random(len(train.items)) / 2
         items = train.items[np.argsort(shuffled, kind="stable")].astype(np.int32)
-        for lag in range(1, _LAGS + 1):
-            first = np.flatnonzero(after >= lag)
-            weights = np.full(len(first), lag**-0.5, dtype=np.float32)
-            counts += sp.csr_array((weights, (items[first], items[first + lag])), counts.shape)
-        self.edges = _strongest(counts + _BACKWARD * counts.T).log1p()
+        blocks = np.cumsum(np.bincount(items, minlength=item_count)) // _ROWS_AT_ONCE
+        most, pieces = max(_EDGES // item_count, _FEWEST_NEIGHBOURS), []
+        for block in np.unique(blocks):
+            first, end = np.searchsorted(blocks, [block, block + 1])
+            rows = np.flatnonzero((items >= first) & (items < end))
+            counts = _count_neighbours(items, train.owners, rows, item_count)[first:end]
+            pieces.append(_strongest(counts, most).log1p())
+        self.edges = sp.vstack(pieces, format="csr")
 
     def evidence(self, histories: Histories) -> sp.csr_array:
         visits = visit_starts(histories)  # the rows of a visit share their weight equally
-        totals = np.bincount(visits, _ROW_DECAY ** histories.rows_after)
+        totals = np.bincount(visits, _ROW_DECAY**histories.rows_after)
         weights = (totals[visits] / np.bincount(visits)[visits]).astype(np.float32)
         counts = weights > _FORGOTTEN
         return self._summed(histories.only(counts), weights[counts]) @ self.edges
@@ -136,9 +140,20 @@ RULES = {
 }
 
 
-def _strongest(counts: sp.csr_array) -> sp.csr_array:
-    for item in np.flatnonzero(np.diff(counts.indptr) > _NEIGHBOURS):
+def _count_neighbours(items: NDArray, owners: Ints, rows: Ints, item_count: int) -> sp.csr_array:
+    """Items × items: what stands near each of `rows` in its user's history, nearer ones heavier."""
+    lags = np.r_[-_LAGS:0, 1 : _LAGS + 1]
+    weights = (np.where(lags > 0, 1, _BACKWARD) / np.sqrt(np.abs(lags))).astype(np.float32)
+    near = (rows[:, None] + lags).clip(0, len(items) - 1)
+    is_pair = (owners[near] == owners[rows, None]) & (near - lags == rows[:, None])
+    pairs = np.repeat(items[rows], is_pair.sum(axis=1)), items[near[is_pair]]
+    values = np.broadcast_to(weights, near.shape)[is_pair]
+    return sp.csr_array((values, pairs), (item_count, item_count))
+
+
+def _strongest(counts: sp.csr_array, most: int) -> sp.csr_array:
+    for item in np.flatnonzero(np.diff(counts.indptr) > most):
         row = counts.data[counts.indptr[item] : counts.indptr[item + 1]]
-        row[np.argpartition(row, -_NEIGHBOURS)[:-_NEIGHBOURS]] = 0
+        row[np.argpartition(row, -most)[:-most]] = 0
     counts.eliminate_zeros()
     return counts

@@ -17,10 +17,11 @@ from recbole.utils import FeatureType, ModelType
 
 from recbole_wpgrec.data.benchmarks import Counts, check_counts
 from recbole_wpgrec.data.examples import unroll
-from recbole_wpgrec.data.histories import Ints, Times
+from recbole_wpgrec.data.histories import Histories, Ints, Times
+from recbole_wpgrec.data.items import ItemTable
 from recbole_wpgrec.data.queries import Queries
 from recbole_wpgrec.data.split import PART_NAMES, TEST, TRAIN, VALID, LiveSplit, Split, SplitRule
-from recbole_wpgrec.data.visits import COMMON_REPEATS, visit_starts
+from recbole_wpgrec.data.visits import COMMON_REPEATS, visit_keys, visit_starts
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.host.configuration import choose_settings, describe_protocol
 from recbole_wpgrec.host.metrics import Catalogue
@@ -35,8 +36,6 @@ from recbole_wpgrec.host.windows import (
 
 logger = logging.getLogger(__name__)
 
-_COUNTING_FILTERS = ("user_inter_num_interval", "item_inter_num_interval")
-
 
 class ProtocolDataset(ExactlyRead):
     """Mixed into the dataset class that RecBole would use. Its filters and features still work.
@@ -44,12 +43,14 @@ class ProtocolDataset(ExactlyRead):
     The parts up to `trains` train: `VALID` is for a refit, and `TEST` holds nothing out.
     """
 
+    kg_feat: Any
     rule: SplitRule
     split: Split
     catalogue: Catalogue
     dropped: dict[str, int]  # held-out rows whose user or item never trains
     user_ids: np.ndarray  # by number; those that RecBole counts, then those that do not train
     item_ids: np.ndarray
+    item_table: ItemTable | None  # with `use_item_features`
     history_rows: Ints  # the training rows, then those of the held-out rows' histories
     history_reader: HistoryReader
     queries: Queries  # of a held-out part
@@ -73,7 +74,7 @@ class ProtocolDataset(ExactlyRead):
 
     def _refuse_keys(self) -> None:
         config = self.config
-        keys = [key for key in _COUNTING_FILTERS if config[key] not in (None, "[0,inf)")]
+        keys = self._counting_filters()
         if self.rule.kind == "files":
             keys += [key for key in ("rm_dup_inter", "val_interval") if config[key]]
             reason = "the files of benchmark_filename are taken as they are"
@@ -116,6 +117,7 @@ class ProtocolDataset(ExactlyRead):
         if self._examples is None:
             self._assign_parts()
         self._add_item_features()
+        self.item_table = self._read_item_table()
         ratings = self.inter_feat.get(self.config["RATING_FIELD"])
         self._ratings = None if ratings is None else ratings.to_numpy(float, copy=True)
         self._ids = self.inter_feat[[self.uid_field, self.iid_field]][self._parts != TRAIN]
@@ -127,7 +129,7 @@ class ProtocolDataset(ExactlyRead):
 
     def _assign_parts(self) -> None:
         log, rule = self.inter_feat, self.rule
-        users, items = (pd.factorize(log[field])[0] for field in (self.uid_field, self.iid_field))
+        users, items = (_encode(log, field) for field in (self.uid_field, self.iid_field))
         if rule.kind != "files":
             check_counts(self.dataset_name, Counts.of(log[self.uid_field], log[self.iid_field]))
             times = log[self.time_field].to_numpy()
@@ -162,14 +164,34 @@ class ProtocolDataset(ExactlyRead):
         for name, field in (("user_feat", self.uid_field), ("item_feat", self.iid_field)):
             if (table := getattr(self, name)) is not None and field in fields:
                 setattr(self, name, table[table[field].isin(log[field])].reset_index(drop=True))
+        if self.iid_field in fields and hasattr(self, "entity2item"):
+            self._unlink_all_but({*log[self.iid_field].unique()})
+
+    def _unlink_all_but(self, items: set[str]) -> None:
+        """Take the other items out of the knowledge graph."""
+        others = [self.item2entity.pop(item) for item in self.item2entity.keys() - items]
+        for entity in others:
+            self.entity2item.pop(entity, None)
+        ends = self.kg_feat[[self.head_entity_field, self.tail_entity_field]]
+        self.kg_feat = self.kg_feat[~ends.isin(others).any(axis=1)].reset_index(drop=True)
 
     def _remap(self, remap_list: list[tuple[pd.DataFrame, str, FeatureType]]) -> None:
         """Number ids by their hash: RecBole's order of first appearance tells of the future."""
-        if remap_list:
-            tokens = pd.Series(self._concat_remaped_tokens(remap_list)[0]).dropna().unique()
-            field = remap_list[0][1]
-            first = pd.DataFrame({field: _by_hash(tokens)})
-            super()._remap([(first, field, FeatureType.TOKEN), *remap_list])
+        if not remap_list:
+            return
+        distinct, encoded = [], []  # RecBole gets each id of a column once, however long the log is
+        for table, field, kind in remap_list:
+            if kind == FeatureType.TOKEN:
+                codes, ids = pd.factorize(table[field])
+                short = pd.DataFrame({field: np.asarray(ids, dtype=object)})
+                encoded.append((table, field, codes, short))
+            distinct.append((short if kind == FeatureType.TOKEN else table, field, kind))
+        tokens = pd.Series(self._concat_remaped_tokens(distinct)[0]).dropna().unique()
+        first_field = remap_list[0][1]
+        first = pd.DataFrame({first_field: _by_hash(tokens)}), first_field, FeatureType.TOKEN
+        super()._remap([first, *distinct])
+        for table, field, codes, short in encoded:
+            table[field] = np.append(short[field], 0)[codes]  # the code of an empty cell is -1
 
     def _data_processing(self) -> None:
         super()._data_processing()
@@ -191,7 +213,8 @@ class ProtocolDataset(ExactlyRead):
     def _make_split(self) -> Ints:
         """Set `split`, and return the order in which it holds the rows."""
         users, self.user_ids = self._numbered(self.uid_field, [])
-        items, self.item_ids = self._numbered(self.iid_field, self._described_items())
+        described = self.item_table.ids if self.item_table else ()
+        items, self.item_ids = self._numbered(self.iid_field, described)
         if self._examples is not None:  # a held-out example is judged as a user of its own
             held_out = self._examples >= 0
             first = np.unique(self._examples[held_out], return_index=True)[1]
@@ -200,7 +223,10 @@ class ProtocolDataset(ExactlyRead):
             users = np.where(held_out, self.user_num + self._examples, users)
 
         times = self._times
-        order = np.lexsort([users] if times is None else [items, times, users])
+        order = np.argsort(users, kind="stable")
+        if times is not None:
+            log = Histories.from_lengths(items[order], np.bincount(users), times[order])
+            order = order[np.argsort(visit_keys(log), kind="stable")]
         rows = users[order], items[order], self._parts[order], self.user_num, self.item_num
         if times is not None:
             self.split = LiveSplit(*rows, times[order], self.rule.most_visits)
@@ -208,13 +234,13 @@ class ProtocolDataset(ExactlyRead):
             self.split = Split(*rows) if self._examples is None else LiveSplit(*rows)
         return order
 
-    def _numbered(self, field: str, more_ids: list[str]) -> tuple[Ints, np.ndarray]:
+    def _numbered(self, field: str, more_ids: Iterable[str]) -> tuple[Ints, np.ndarray]:
         """Each row's number, and each number's id. What RecBole does not count comes last."""
         numbers = self.inter_feat[field].to_numpy(np.int64, copy=True)
         counted = self.field2id_token[field].astype(object)
         hidden = self._ids[field][numbers[self._ids.index] == 0]
         others = _by_hash({*hidden.unique(), *more_ids} - {*counted[1:]})
-        numbers[hidden.index] = len(counted) + pd.Index(others).get_indexer(hidden)
+        numbers[hidden.index] = len(counted) + pd.Index(others).get_indexer(hidden.astype(object))
         return numbers, np.concatenate([counted, others])
 
     def _choose_exclusion(self) -> None:
@@ -269,6 +295,9 @@ class ProtocolDataset(ExactlyRead):
                 f"With {self.rule}, no {PART_NAMES[part]} row of {self.dataset_name} follows an "
                 "item that trains"
             )
+        if self.rule.most_users:
+            kept = queries.of_some_users(self.rule.most_users)
+            queries, rows = queries.take(kept), rows[kept]
         columns = self._columns(rows)
         users = columns[self.uid_field]
         if self.config["MODEL_TYPE"] != ModelType.SEQUENTIAL:
@@ -310,6 +339,13 @@ class ProtocolDataset(ExactlyRead):
             return super().inter_matrix(form, value_field)
         fields = self.uid_field, self.iid_field
         return self._create_sparse_matrix(self._rows_of(TRAIN), *fields, form, value_field)
+
+
+def _encode(log: pd.DataFrame, field: str) -> Ints:
+    """Return a code for each id, and keep the codes in the column, as comparing text is slow."""
+    codes, ids = pd.factorize(log[field])
+    log[field] = pd.Categorical.from_codes(codes, np.asarray(ids, dtype=object))
+    return codes
 
 
 def _by_hash(ids: Iterable[str]) -> np.ndarray:

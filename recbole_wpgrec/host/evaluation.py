@@ -30,7 +30,8 @@ from recbole_wpgrec.host.metrics import CATALOGUE
 def masked_scores(model: AbstractRecommender, loader: RankingLoader, index: Ints) -> Tensor:
     """Score the catalogue for the loader's queries at `index`; what is excluded gets −∞.
 
-    A model may go on to score the items that do not train, as numbered in `dataset.item_ids`.
+    A model may go on to score the items that do not train, as numbered in `dataset.item_ids`. Only
+    a cut in time lets it list them; the other splits give all models the same candidates.
     """
     inputs = loader.inputs(index).to(loader.config["device"])
     try:
@@ -43,6 +44,8 @@ def masked_scores(model: AbstractRecommender, loader: RankingLoader, index: Ints
             f"full_sort_predict gave {scores.shape[1]} scores a user for "
             f"{loader.dataset.item_num} items, the padding item included"
         )
+    if loader.dataset.rule.kind != "time":
+        scores = scores[:, : loader.dataset.item_num].contiguous()
     if not loader.is_sequential and len(new := np.flatnonzero(loader.queries.is_new[index])):
         scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
         scores[new] = -torch.inf

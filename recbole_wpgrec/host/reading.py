@@ -9,6 +9,8 @@ from recbole.data.dataset import Dataset
 from recbole.utils import FeatureSource, FeatureType
 
 from recbole_wpgrec.data.atomic import read_header, read_interactions
+from recbole_wpgrec.data.items import ItemTable, read_item_table
+from recbole_wpgrec.data.options import ReadOptions
 from recbole_wpgrec.data.prepare import ensure_dataset
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.host.metrics import needs_ratings
@@ -18,7 +20,7 @@ class ExactlyRead(Dataset):
     """RecBole's reader is slow, loses ids such as `NA` and invents missing times.
 
     A configuration with the attribute `log`, a table of users, items and times, needs no files.
-    Its `described_items` stand in for the ids in NAME.item.
+    Its `item_table` stands in for NAME.item.
     """
 
     inter_feat: Any  # a DataFrame, and an Interaction once built
@@ -93,15 +95,18 @@ class ExactlyRead(Dataset):
             self.feat_name_list = self._build_feat_name_list()
             self._init_alias()
 
-    def _described_items(self) -> list[str]:
-        """The ids in NAME.item, for a model that can list an item by its features alone."""
-        if (given := vars(self.config).get("described_items")) is not None:
-            return list(given)
-        if not (self.config["use_item_features"] and self._item_file.is_file()):
-            return []
-        path, fields = self._item_file, [self.iid_field]
-        self._require(path, {self.iid_field: "token"})
-        return read_interactions(path, fields, fields, *self._dialect)[self.iid_field].tolist()
+    def _read_item_table(self) -> ItemTable | None:
+        """All of NAME.item, for a model that can list an item by its features alone."""
+        if not self.config["use_item_features"]:
+            return None
+        if (table := vars(self.config).get("item_table")) is None:
+            if not self._item_file.is_file():
+                raise InputError(
+                    f"use_item_features needs {self._item_file}; prepare --item_features writes it"
+                )
+            table = read_item_table(self._item_file, ReadOptions(encoding=self._dialect[1]))
+        table.match(self.inter_feat[self.iid_field].unique())
+        return table
 
     @property
     def _dialect(self) -> tuple[str, str]:
@@ -151,6 +156,15 @@ class ExactlyRead(Dataset):
             self.inter_feat.drop_duplicates(
                 [self.uid_field, self.iid_field], keep=keep, inplace=True
             )
+
+    def _counting_filters(self) -> list[str]:
+        keys = ("user_inter_num_interval", "item_inter_num_interval")
+        return [key for key in keys if self.config[key] not in (None, "[0,inf)")]
+
+    def _filter_by_inter_num(self) -> None:
+        """RecBole counts every row in Python, even for its default, which keeps them all."""
+        if self._counting_filters():
+            super()._filter_by_inter_num()
 
     def _reset_index(self) -> None:
         if self.inter_feat.empty:

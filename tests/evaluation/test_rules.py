@@ -38,7 +38,10 @@ def test_each_rules_list(rule, expected):
 def test_transitions_weigh_near_and_forward_pairs_most(monkeypatch):
     edges = np.expm1(rules.Transitions(TRAIN, 7).edges.toarray())
     assert edges[[1, 2, 1, 3], [2, 1, 3, 4]] == pytest.approx([2, 1, 2**-0.5, 0])
-    monkeypatch.setattr(rules, "_NEIGHBOURS", 2)
+    monkeypatch.setattr(rules, "_ROWS_AT_ONCE", 2)
+    assert np.expm1(rules.Transitions(TRAIN, 7).edges.toarray()) == pytest.approx(edges)
+    monkeypatch.setattr(rules, "_EDGES", 0)
+    monkeypatch.setattr(rules, "_FEWEST_NEIGHBOURS", 2)
     assert sorted(rules.Transitions(TRAIN, 7).edges[[1]].indices) == [2, 5]
 
 

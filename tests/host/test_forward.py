@@ -234,7 +234,9 @@ class ListsTheUntrained(Trending):
 
 def test_a_model_may_list_items_that_never_trained():
     log = shop_log()
-    write_dataset(log).with_suffix(".item").write_text("item_id:token\nnew, unsold\ni1")
+    write_dataset(log).with_suffix(".item").write_text(
+        "item_id:token\tbrand:token\nnew, unsold\ta\ni1\ta\ni2\tb\ni3\tb"
+    )
     config = configure(ListsTheUntrained, "toy", {"eval_args": DATES, "metrics": ["Popularity"]})
     config["use_item_features"] = True
     loaders = load_data(config)
@@ -248,6 +250,38 @@ def test_a_model_may_list_items_that_never_trained():
     found = [any(item in a for _, item in b) for a, b in zip(listed, wanted, strict=True)]
     expected = pd.Series(found).groupby(loaders.test.users).mean().mean()
     assert 0 < ranking.metrics()["hit@10"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("split", [DATES["split"], {"LS": "valid_and_test"}])
+def test_a_sample_of_the_users_keeps_their_figures(split):
+    tables = []
+    for bound in ({}, {"users": 7}):
+        trainer, loaders = stage(shop_log(), "GRU4Rec", eval_args={"split": split | bound})
+        tables.append(rank(trainer.model, loaders.test).user_table().set_index("user_id"))
+    assert len(tables[1]) == 7
+    pd.testing.assert_frame_equal(tables[1], tables[0].loc[tables[1].index])
+
+
+@pytest.mark.parametrize("model", ["CKE", "GRU4Rec"])
+def test_other_files_and_columns_hold_nothing_of_the_future(model):
+    log = shop_log()
+    ids, is_late = sorted(set(log.item_id)), log.timestamp >= CUTS[1]
+    rows = log.assign(shop_id=np.where(is_late, "late", "early"), tags="a " + is_late.astype(str))
+    rows["rating"] = np.where(is_late, 5, np.where(log.index % 2, 1, np.nan))
+    path = write_dataset(rows)
+    path.write_text(path.read_text().replace("tags:float", "tags:token_seq"))
+    links = ["item_id:token\tentity_id:token", *(f"{item}\te{item}" for item in ids)]
+    triples = ["head_id:token\trelation_id:token\ttail_id:token", *(f"e{i}\tr\tx" for i in ids)]
+    path.with_suffix(".link").write_text("\n".join(links))
+    path.with_suffix(".kg").write_text("\n".join(triples))
+    config = configure(model, "toy", QUICK | {"eval_args": DATES, "load_col": None})
+    train_data, _, test_data = load_data(config, trains=VALID)
+    dataset = train_data.dataset
+    assert set(dataset.field2id_token["item_id"][1:]) == set(log.item_id[~is_late])
+    assert set(dataset.field2id_token["shop_id"][1:]) == {"early"}
+    assert set(dataset.field2id_token["tags"][1:]) == {"a", "False"}
+    assert (dataset.inter_feat["rating"] == 1).all()
+    assert rank(create_trainer(config, dataset).model, test_data).items.all()
 
 
 def test_a_table_in_memory_can_train_whole():

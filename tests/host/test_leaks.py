@@ -85,19 +85,16 @@ def test_a_training_targets_edge_does_not_reach_its_own_prediction(monkeypatch):
             group["lr"] = 0
         network, histories = trainer.model.network, trainer.model.histories
         user = train_data.dataset.token2id("user_id", "u0")
-        loss, found = network.loss, {}
+        found = {}
 
-        def spy(prefixes, targets, graph, sample):
-            weights = network.projections()
-            users = network.users(prefixes, network.subbands(prefixes), graph, weights)
-            for end, scores in zip(
-                prefixes.ends, users @ network.items(graph, weights).T, strict=True
-            ):
+        def spy(_, inputs):
+            [prediction] = inputs
+            scores = prediction.users @ prediction.candidates.T
+            for end, row in zip(prediction.prefixes.ends[prediction.rows], scores, strict=True):
                 if histories.owners[end] == user:
-                    found[end] = scores
-            return loss(prefixes, targets, graph, sample)
+                    found[end] = row
 
-        monkeypatch.setattr(network, "loss", spy)
+        network.loss.register_forward_pre_hook(spy)
         trainer._train_epoch(train_data, 0)
         return torch.stack([found[end] for end in sorted(found)])
 
