@@ -1,6 +1,5 @@
 """Batches of history prefixes, which share their items instead of copying windows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -31,14 +30,11 @@ class Runs:
     def __getitem__(self, index: Ints) -> "Runs":
         return Runs(self.users[index], self.starts[index], self.counts[index])
 
-    def in_batches(self, size: int, rng: np.random.Generator | None) -> Iterator[Ints]:
-        """The rows, in batches of whole runs that are close to `size`; shuffled with `rng`."""
+    def in_batches(self, size: int, rng: np.random.Generator | None) -> list[Ints]:
+        """The rows, in equal batches that are close to `size`. `rng` shuffles the runs."""
         order = rng.permutation(len(self.users)) if rng else np.arange(len(self.users))
-        total = self.counts.sum()
-        before = np.cumsum(self.counts[order]) - self.counts[order]
-        batch = before * max(round(total / size), 1) // max(total, 1)
-        pieces = np.split(order, np.flatnonzero(np.diff(batch)) + 1)
-        return (spans(self.starts[runs], self.counts[runs]) for runs in pieces if len(runs))
+        rows = spans(self.starts[order], self.counts[order])
+        return np.array_split(rows, max(round(len(rows) / size), 1)) if len(rows) else []
 
 
 @dataclass(frozen=True)
@@ -64,12 +60,12 @@ class Prefixes:
 
     @classmethod
     def of(cls, histories: Histories, users: Ints, sizes: Ints, window: int, run_size: int) -> Self:
-        """Row `n` is the first `sizes[n]` items of `users[n]`. A run has at most `run_size`."""
+        """Row `n` is the first `sizes[n]` items of `users[n]`. A run spans `run_size` sizes."""
         rows, origins = np.arange(len(users)), histories.offsets[users]
         ends, lengths = origins + sizes, np.minimum(sizes, window)
-        growth = np.diff(sizes, prepend=0)
-        follows = (np.diff(users, prepend=-1) == 0) & (growth >= 0) & (growth <= window)
-        is_first = (rows - np.maximum.accumulate(rows * ~follows)) % run_size == 0
+        follows = (np.diff(users, prepend=-1) == 0) & (np.diff(sizes, prepend=0) > 0)
+        growth = sizes - sizes[np.maximum.accumulate(rows * ~follows)]
+        is_first = ~follows | (np.diff(growth // run_size, prepend=0) != 0)
         run = np.cumsum(is_first) - 1
 
         oldest = (ends - lengths)[is_first]

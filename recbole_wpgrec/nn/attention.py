@@ -13,7 +13,7 @@ class EvenAttention(nn.Module):
     """All steps count alike."""
 
     def forward(self, subbands: Subbands) -> Tensor:
-        return subbands.signal.new_zeros(()).expand(subbands.shape)
+        return subbands.tokens.new_zeros(()).expand(subbands.shape)
 
 
 class AdditiveAttention(nn.Module):

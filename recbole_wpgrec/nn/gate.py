@@ -22,7 +22,7 @@ def band_statistics(subbands: Subbands) -> tuple[Tensor, Tensor]:
     is_mirrored = (doubled > 0) & (doubled < lengths)  # these bins stand for two frequencies each
     energy = (power * subbands.send(exists * (1 + is_mirrored) / lengths)).sum(2)  # Parseval
 
-    power = power / subbands.signal.shape[2] + EPSILON
+    power = power / subbands.tokens.shape[1] + EPSILON
     share = subbands.send(exists / (lengths // 2 + 1))
     flatness = (share * power.log()).sum(2).exp() / (share * power).sum(2)
     return (energy + EPSILON).log(), flatness
@@ -32,7 +32,7 @@ class EvenGate(nn.Module):
     """All bands count alike."""
 
     def forward(self, subbands: Subbands) -> Tensor:
-        return subbands.signal.new_zeros(subbands.shape[:2])
+        return subbands.tokens.new_zeros(subbands.shape[:2])
 
 
 class SpectralGate(nn.Module):

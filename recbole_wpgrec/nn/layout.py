@@ -1,7 +1,6 @@
-"""Where each step of each window lies, when a batch is packed into blocks of one size.
+"""Where each step of each window lies among a batch's tokens.
 
-A block holds the 2τ boundary tokens, and then the items of a few whole runs. So the windows of a
-run share their vectors, and a batch needs the same few operations whatever its lengths are.
+The tokens are the 2τ boundary tokens, and then the items of each run, which its windows share.
 """
 
 from dataclasses import dataclass
@@ -21,14 +20,41 @@ def mirrored(times: Ints, lengths: Ints | int) -> Ints:
 
 @dataclass(frozen=True)
 class Layout:
-    """A row is one window. It has a slot, one of its block's equally many."""
+    """A row is one window: τ boundary tokens, the items from `firsts` on, and the other τ."""
 
     tau: int
-    items: Ints  # (blocks, positions − 2τ); what lies beyond a block's runs is never read
+    firsts: Ints
+    lengths: Ints  # T′ = T + 2τ
+
+    def from_start(self, times: Ints) -> Ints:
+        """The token at each row's steps `times`, mirrored beyond the ends: (rows, times)."""
+        return self._tokens(times, from_end=False)
+
+    def from_end(self, times: Ints) -> Ints:
+        """The same for `times` that count from each row's end: −1 is its last step."""
+        return self._tokens(times, from_end=True)
+
+    def _tokens(self, times: Ints, from_end: bool) -> Ints:
+        distinct, kinds = np.unique(self.lengths, return_inverse=True)
+        lengths = distinct[:, None]
+        steps = mirrored(times + from_end * lengths, lengths)
+        is_item = (steps >= self.tau) & (steps < lengths - self.tau)
+        boundary = np.where(steps < self.tau, steps, steps - lengths + 2 * self.tau)
+        tokens = np.where(is_item, steps - self.tau, boundary)
+        return tokens[kinds] + is_item[kinds] * self.firsts[:, None]
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """The runs, packed into blocks of one size, so that one product serves rows of any length.
+
+    A block has the boundary tokens and a stretch of the others, and a slot for each of its rows.
+    """
+
+    tokens: Ints  # (blocks, positions); what lies beyond a block's own runs is never read
     slot_rows: Ints  # (blocks, slots); an empty slot repeats a row, and is never read
     slots: Ints  # each row's place in the flattened `slot_rows`
-    firsts: Ints  # the position of each row's oldest item in its block
-    lengths: Ints  # T′ = T + 2τ
+    layout: Layout  # of each row among the positions of its block
 
     @classmethod
     def of(cls, prefixes: Prefixes, tau: int) -> Self:
@@ -46,35 +72,13 @@ class Layout:
             openers.append(run)
 
         first_rows, first_tokens = row_cuts[openers], token_cuts[openers]
+        positions = np.arange(2 * tau + item_count)
+        tokens = positions + (positions >= 2 * tau) * first_tokens[:, None]
         blocks = np.searchsorted(first_rows, rows, "right") - 1
+        firsts = 2 * tau + prefixes.starts - first_tokens[blocks]
         return cls(
-            tau=tau,
-            items=prefixes.tokens.take(first_tokens[:, None] + np.arange(item_count), mode="clip"),
-            slot_rows=rows.take(first_rows[:, None] + np.arange(slot_count), mode="clip"),
+            tokens=np.minimum(tokens, 2 * tau + len(prefixes.tokens) - 1),
+            slot_rows=np.minimum(first_rows[:, None] + np.arange(slot_count), len(rows) - 1),
             slots=blocks * slot_count + rows - first_rows[blocks],
-            firsts=2 * tau + prefixes.starts - first_tokens[blocks],
-            lengths=prefixes.lengths + 2 * tau,
+            layout=Layout(tau, firsts, prefixes.lengths + 2 * tau),
         )
-
-    @property
-    def origins(self) -> Ints:
-        """Where each row's block begins, if all blocks are laid end to end: (rows, 1)."""
-        blocks = self.slots[:, None] // self.slot_rows.shape[1]
-        return blocks * (2 * self.tau + self.items.shape[1])
-
-    def positions(self, times: Ints) -> Ints:
-        """Where each row's steps `times` lie in its block, (rows, times), mirrored at the ends."""
-        return self._positions(times, from_end=False)
-
-    def positions_from_end(self, times: Ints) -> Ints:
-        """The same for `times` that count from each row's end: −1 is its last step."""
-        return self._positions(times, from_end=True)
-
-    def _positions(self, times: Ints, from_end: bool) -> Ints:
-        distinct, kinds = np.unique(self.lengths, return_inverse=True)
-        lengths = distinct[:, None]
-        steps = mirrored(times + from_end * lengths, lengths)
-        is_item = (steps >= self.tau) & (steps < lengths - self.tau)
-        tokens = np.where(steps < self.tau, steps, steps - lengths + 2 * self.tau)
-        places = np.where(is_item, steps - self.tau, tokens)
-        return places[kinds] + is_item[kinds] * self.firsts[:, None]

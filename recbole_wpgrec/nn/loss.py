@@ -43,11 +43,12 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
         items: Tensor,
         targets: Tensor,
         dtype: torch.dtype,
-        offsets: Tensor | None,
+        weights: Tensor | None,
         hidden: Histories | None,
+        smoothing: float,
     ) -> Tensor:
         user_gradient, item_gradient = torch.empty_like(users), torch.zeros_like(items)
-        losses = users.new_empty(len(users))
+        losses, offsets = users.new_empty(len(users)), None if weights is None else weights.log2()
         queries, keys = (_LOG2_E * users).to(dtype), items.to(dtype)
         transposed = keys.T.contiguous()  # or each product would copy it
         fitting = (_CPU_CHUNK if users.is_cpu else _DEVICE_CHUNK) // len(items)
@@ -73,14 +74,23 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
             errors = scores.scatter_add_(0, target, -totals[None])  # each times its row's total
             user_gradient[rows] = (product(transposed, errors) / totals).T
             item_gradient += product(errors, (users[rows] / totals[:, None]).to(dtype))
+        loss = losses.sum() / _LOG2_E
+        if smoothing:  # adds smoothing × (the target's score − the mean score)
+            shares = items.new_ones(len(items)) if weights is None else weights
+            shares = shares / shares.sum()
+            surplus = items.index_select(0, targets).sub_(shares @ items)
+            loss += smoothing * (users.flatten() @ surplus.flatten())
+            user_gradient.add_(surplus, alpha=smoothing)
+            item_gradient.index_add_(0, targets, users, alpha=smoothing)
+            item_gradient.addmm_(shares[:, None], users.sum(0, keepdim=True), alpha=-smoothing)
         ctx.save_for_backward(user_gradient, item_gradient)
-        return losses.mean() / _LOG2_E
+        return loss / len(users)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         user_gradient, item_gradient = ctx.saved_tensors
         scale = gradient / len(user_gradient)
-        return user_gradient * scale, item_gradient * scale, None, None, None, None
+        return user_gradient * scale, item_gradient * scale, None, None, None, None, None
 
 
 def _cells(hidden: Histories, start: int, count: int) -> np.ndarray:
@@ -105,12 +115,7 @@ def cross_entropy(
     If `items` are a sample, each was drawn with its `inclusion_probabilities`. A row's `hidden`
     items stay out of its softmax. `smoothing` moves that share of each target to the mean item.
     """
-    weights, offsets = items.new_ones(len(items)), None
+    weights = None
     if inclusion_probabilities is not None:
         weights = to_device_of(items, 1 / inclusion_probabilities)
-        offsets = weights.log2()
-    loss = _ChunkedCrossEntropy.apply(users, items, targets, dtype, offsets, hidden)
-    if not smoothing:
-        return loss
-    surplus = items.index_select(0, targets) - (weights / weights.sum()) @ items
-    return loss + smoothing * torch.linalg.vecdot(users, surplus).mean()
+    return _ChunkedCrossEntropy.apply(users, items, targets, dtype, weights, hidden, smoothing)

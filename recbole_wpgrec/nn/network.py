@@ -13,7 +13,6 @@ from recbole_wpgrec.data.histories import Histories, Ints
 from recbole_wpgrec.nn.arrays import to_device_of
 from recbole_wpgrec.nn.chebyshev import GraphTables
 from recbole_wpgrec.nn.embeddings import ItemVectors
-from recbole_wpgrec.nn.layout import Layout
 from recbole_wpgrec.nn.objective import Prediction
 from recbole_wpgrec.nn.sampling import Sample
 from recbole_wpgrec.nn.settings import WPGRecSettings
@@ -81,10 +80,8 @@ class WPGRecNetwork(nn.Module):
         return Encoding(users, subbands, attention, log_gate)
 
     def decompose(self, prefixes: Prefixes, vectors: ItemVectors) -> Subbands:
-        boundary = self.boundary()
-        layout = Layout.of(prefixes, tau=len(boundary) // 2)
-        windows = self.dropout(vectors.of(layout.items))
-        return Subbands(layout, windows, boundary, self.filter_bank())
+        items = self.dropout(vectors.of(prefixes.tokens))
+        return Subbands(prefixes, items, self.boundary(), self.filter_bank())
 
     def attend(self, subbands: Subbands) -> Tensor:
         logits = self.attention(subbands) + self.recency(subbands)

@@ -1,11 +1,14 @@
 """A part of the catalogue that stands in for all of it in a training step's softmax."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from recbole_wpgrec.data.histories import Histories, Ints
+
+_ROUND_SIZE = 64  # samples of few sizes let a CPU reuse the kernels that it has compiled
 
 
 class Sample(NamedTuple):
@@ -29,8 +32,14 @@ class CatalogueSampler:
         """None is the whole catalogue, where sampling is off or would save little."""
         if not 0 < self.share < 0.5:
             return None
-        drawn = torch.rand(len(self.frequencies)).numpy() < self.share
-        drawn[targets], drawn[0] = True, False
-        items = np.flatnonzero(drawn)
-        missed = (1 - self.share) * (1 - self.frequencies[items]) ** len(targets)
+        drawn = np.zeros(len(self.frequencies), dtype=bool)
+        drawn[targets] = True
+        others = np.flatnonzero(~drawn[1:]) + 1
+        count = math.ceil(self.share * len(others))
+        if count > 4 * _ROUND_SIZE:
+            count += -(count + np.count_nonzero(drawn)) % _ROUND_SIZE
+        rng = np.random.default_rng(int(torch.randint(2**62, ())))  # runs seed torch
+        drawn[rng.choice(others, count, replace=False, shuffle=False)] = True
+        items, share = np.flatnonzero(drawn), count / max(len(others), 1)
+        missed = (1 - share) * (1 - self.frequencies[items]) ** len(targets)
         return Sample(items, 1 - missed)

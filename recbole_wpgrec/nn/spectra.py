@@ -15,12 +15,12 @@ def power_spectra(subbands: Subbands) -> Tensor:
     layout, filters, reach = subbands.layout, subbands.filters, subbands.reach
     order = np.argsort(layout.lengths, kind="stable")
     lengths, counts = np.unique(layout.lengths, return_counts=True)
-    places = layout.origins + layout.positions(np.arange(subbands.time))
+    places = layout.from_start(np.arange(subbands.time))
     groups = [
         places[rows, :length].T.ravel()
         for rows, length in zip(np.split(order, np.cumsum(counts)[:-1]), lengths, strict=True)
     ]
-    steps = subbands.signal.flatten(0, 1).index_select(0, subbands.send(np.concatenate(groups)))
+    steps = subbands.tokens.index_select(0, subbands.send(np.concatenate(groups)))
     spectra = []
     for signal, length in zip(steps.split([*map(len, groups)]), lengths.tolist(), strict=True):
         sources = mirrored(np.arange(-reach, length + reach), length)

@@ -12,9 +12,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from recbole_wpgrec.data.batches import Prefixes
 from recbole_wpgrec.data.histories import Ints
 from recbole_wpgrec.nn.arrays import to_device_of
-from recbole_wpgrec.nn.layout import Layout
+from recbole_wpgrec.nn.layout import Blocks, Layout
 
 Map = Callable[[Tensor], Tensor]
 
@@ -26,10 +27,14 @@ class Subbands:
     `mask` is false. No padding enters a filter.
     """
 
-    def __init__(self, layout: Layout, items: Tensor, boundary: Tensor, filters: Tensor) -> None:
-        """`items` are the vectors of `layout.items`, and `filters` is (bands, taps)."""
-        self.layout = layout
-        self.signal = torch.cat([boundary.expand(len(items), -1, -1), items], dim=1)
+    def __init__(
+        self, prefixes: Prefixes, items: Tensor, boundary: Tensor, filters: Tensor
+    ) -> None:
+        """`items` are the vectors of `prefixes.tokens`, and `filters` is (bands, taps)."""
+        tau = len(boundary) // 2
+        self.prefixes, self.tokens = prefixes, torch.cat([boundary, items])
+        self.layout = layout = Layout(tau, 2 * tau + prefixes.starts, prefixes.lengths + 2 * tau)
+        self.blocks = Blocks.of(prefixes, tau)
         self.filters = filters.to(items.dtype)  # (bands, 2 reach + 1)
         if filters.shape[1] % 2 == 0:
             self.filters = pad(self.filters, (0, 1))
@@ -44,9 +49,9 @@ class Subbands:
     @property
     def latest(self) -> Tensor:
         """x_T, the vector of each row's newest item: (rows, width)."""
-        layout = self.layout
-        places = layout.origins[:, 0] + layout.firsts + layout.lengths - 2 * layout.tau - 1
-        return self.signal.flatten(0, 1).index_select(0, self.send(places))
+        return self.tokens.index_select(
+            0, self.send(self.layout.firsts + self.prefixes.lengths - 1)
+        )
 
     def values(self, project: Map = lambda x: x) -> Tensor:
         """Z, or a linear map of its channels: (rows, bands, time, width). Padding is zero."""
@@ -59,7 +64,7 @@ class Subbands:
         treat each step on its own, as a step that several rows share is computed once.
         """
         tiles, places = self._tiles()
-        keys = project(self.signal).flatten(0, 1)
+        keys = project(self.tokens)
         inputs = keys.index_select(0, self.send(tiles.T.ravel())).view(tiles.shape[1], -1)
         steps = self._toeplitz(len(inputs) - 2 * self.reach).flatten(0, 1) @ inputs
         results = function(steps.view(len(self.filters), -1, keys.shape[1]))
@@ -68,20 +73,30 @@ class Subbands:
 
     def inner(self, project: Map, queries: Tensor) -> Tensor:
         """⟨q_b, project(z_t⁽ᵇ⁾)⟩, (rows, bands, time), for `queries` (rows, bands, width)."""
-        products = self._by_row(self._by_block(queries) @ project(self.signal).mT)
+        products = self._by_row(self._by_block(queries) @ self.in_blocks(project(self.tokens)).mT)
         extended = products.gather(2, self._extension).transpose(0, 1)
         return (extended @ self._operator.mT).transpose(0, 1)
 
     def pool(self, weights: Tensor) -> Tensor:
         """Σ_t a_t z_t⁽ᵇ⁾, (rows, bands, width), for `weights` (rows, bands, time), 0 on padding."""
         extended = (weights.transpose(0, 1) @ self._operator).transpose(0, 1)
-        on_signal = weights.new_zeros(*self.shape[:2], self.signal.shape[1])
+        on_signal = weights.new_zeros(*self.shape[:2], self.blocks.tokens.shape[1])
         on_signal = on_signal.scatter_add_(2, self._extension, extended)
         return self._by_row(self._by_block(on_signal) @ self.signal)
 
+    @cached_property
+    def signal(self) -> Tensor:
+        """The tokens' vectors in blocks: (blocks, positions, width)."""
+        return self.in_blocks(self.tokens)
+
+    def in_blocks(self, vectors: Tensor) -> Tensor:
+        """From one vector a token to (blocks, positions, width)."""
+        tokens = self.blocks.tokens
+        return vectors.index_select(0, self.send(tokens.ravel())).unflatten(0, tokens.shape)
+
     def send(self, array: np.ndarray) -> Tensor:
-        """`array` on the signal's device."""
-        return to_device_of(self.signal, array)
+        """`array` on the tokens' device."""
+        return to_device_of(self.tokens, array)
 
     def _toeplitz(self, steps: int) -> Tensor:
         """The filters as matrices from `steps` + 2 reach inputs to `steps` outputs."""
@@ -97,16 +112,18 @@ class Subbands:
     @cached_property
     def _extension(self) -> Tensor:
         """The positions, in its block, of each row's inputs to `_operator`."""
-        positions = self.layout.positions_from_end(np.arange(-self.time - self.reach, self.reach))
+        positions = self.blocks.layout.from_end(np.arange(-self.time - self.reach, self.reach))
         return self.send(positions[:, None]).expand(-1, len(self.filters), -1)
 
     @cached_property
     def _slots(self) -> tuple[Tensor, Tensor]:
-        return self.send(self.layout.slots), self.send(self.layout.slot_rows.ravel())
+        return self.send(self.blocks.slots), self.send(self.blocks.slot_rows.ravel())
 
     def _by_block(self, values: Tensor) -> Tensor:
         """(rows, bands, n) to (blocks, slots × bands, n)."""
-        return values.index_select(0, self._slots[1]).view(len(self.signal), -1, values.shape[2])
+        return values.index_select(0, self._slots[1]).view(
+            len(self.blocks.tokens), -1, values.shape[2]
+        )
 
     def _by_row(self, values: Tensor) -> Tensor:
         """The inverse of `_by_block`."""
@@ -116,30 +133,27 @@ class Subbands:
         """Cover the distinct steps with tiles of one size.
 
         Each row has a tile at either end, where boundary and mirror reach. The steps between
-        depend on items alone, so tiles along the blocks serve all rows. Return each tile's inputs,
+        depend on items alone, so tiles along the tokens serve all rows. Return each tile's inputs,
         and where each (row, time) is among the outputs, which are ordered (step of tile, tile).
         """
         layout, rows = self.layout, np.arange(self.shape[0])[:, None]
         size = min(self.reach + layout.tau + 1, -(-self.time // 2))
         inputs = np.arange(-self.reach, size + self.reach)
-        position_count = self.signal.shape[:2].numel()
-        shared = np.arange(0, position_count if self.time > 2 * size else 0, size)
+        shared = np.arange(0, len(self.tokens) if self.time > 2 * size else 0, size)
         tiles = np.concatenate(
             [
-                layout.origins + layout.positions(inputs),
-                layout.origins + layout.positions_from_end(inputs - size),
-                (shared[:, None] + inputs).clip(0, position_count - 1),
+                layout.from_start(inputs),
+                layout.from_end(inputs - size),
+                (shared[:, None] + inputs).clip(0, len(self.tokens) - 1),
             ]
         )
         times = (np.arange(-self.time, 0) + layout.lengths[:, None]).clip(0)
-        of_positions = (2 * len(rows) + np.arange(len(shared)))[:, None] + len(tiles) * np.arange(
-            size
-        )
-        between = layout.origins + layout.firsts[:, None] - layout.tau + times
+        of_tokens = (2 * len(rows) + np.arange(len(shared)))[:, None] + len(tiles) * np.arange(size)
+        between = layout.firsts[:, None] - layout.tau + times
         places = np.where(
             times < size,
             rows + len(tiles) * times,
-            np.append(of_positions, 0).take(between, mode="clip"),
+            np.append(of_tokens, 0).take(between, mode="clip"),
         )
         places[:, -size:] = len(rows) + rows + len(tiles) * np.arange(size)
         return tiles, places

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from support import as_lists, histories_of
 
 from recbole_wpgrec.data.batches import Prefixes, Runs
-from recbole_wpgrec.nn.layout import Layout
+from recbole_wpgrec.nn.layout import Blocks
 
 logs = st.lists(st.lists(st.integers(1, 9), max_size=25), min_size=1, max_size=6)
 
@@ -18,8 +18,9 @@ def test_an_epoch_holds_each_prefix_once_with_its_window_and_edges(log, run, win
     for some in Runs.cut(users, run, rng).in_batches(batch, rng):
         rows = Prefixes.of(histories, users[some], sizes[some], window, run)
         assert np.bincount(rows.earlier).max() <= run
-        layout = Layout.of(rows, tau=0)
-        packed = layout.items.take(layout.origins + layout.positions(np.arange(window)))
+        blocks = Blocks.of(rows, tau=0)
+        own_blocks = rows.tokens[blocks.tokens][blocks.slots // blocks.slot_rows.shape[1]]
+        packed = np.take_along_axis(own_blocks, blocks.layout.from_start(np.arange(window)), 1)
         new_edges = as_lists(rows.new_edges)
         for n, end in enumerate(rows.ends):
             user = histories.owners[end]
