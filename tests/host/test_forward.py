@@ -276,7 +276,7 @@ def test_other_files_and_columns_hold_nothing_of_the_future(model):
     path.with_suffix(".kg").write_text("\n".join(triples))
     config = configure(model, "toy", QUICK | {"eval_args": DATES, "load_col": None})
     train_data, _, test_data = load_data(config, trains=VALID)
-    dataset = train_data.dataset
+    dataset = train_data._dataset
     assert set(dataset.field2id_token["item_id"][1:]) == set(log.item_id[~is_late])
     assert set(dataset.field2id_token["shop_id"][1:]) == {"early"}
     assert set(dataset.field2id_token["tags"][1:]) == {"a", "False"}
