@@ -73,7 +73,8 @@ def fingerprint(folder: Path) -> str:
     """A SHA-256 over the atomic files of the dataset in `folder`."""
     digest = hashlib.sha256()
     for path in sorted(folder.iterdir()):
-        if path.stem == folder.name and path.is_file():
+        is_part = path.suffix == ".inter" and path.name.startswith(f"{folder.name}.")  # pre-split
+        if (path.stem == folder.name or is_part) and path.is_file():
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()

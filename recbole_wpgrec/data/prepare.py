@@ -55,7 +55,6 @@ def prepare(
 
     log, source_format, _ = read_log(source, options, with_ratings=True)
     logger.info("Read %s (%s)", Counts.of(log.user_id, log.item_id), source_format)
-    read = len(log)
     if benchmark and source_format == benchmark.source_format:
         log = benchmark.filter(log)
     if core is not None:
@@ -81,7 +80,7 @@ def prepare(
         if not path.exists():
             with replacing(path) as scratch:
                 scratch.write_bytes(content)
-    logger.info("Kept %s and dropped %s: %s", counts, f"{read - len(log):,}", target)
+    logger.info("Kept %s: %s", counts, target)
     return target
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from recbole_wpgrec import InputError, prepare, run
+from recbole_wpgrec.data.atomic import fingerprint
 from recbole_wpgrec.data.benchmarks import BENCHMARKS, Counts
 
 CORE = [(user, item) for user in range(1, 6) for item in range(1, 6)]
@@ -186,3 +187,13 @@ def test_a_dataset_stored_with_ids_such_as_7_0_is_kept():
     Path("dataset/mine").mkdir(parents=True)
     Path("dataset/mine/mine.inter").write_text(stored, newline="")
     assert prepared("user,item\n17850.0,7.0\n").to_numpy().tolist() == [["17850.0", "7.0", "1"]]
+
+
+def test_the_fingerprint_covers_files_that_are_split_already():
+    prepared("1 2 3\n")
+    folder = Path("dataset/mine")
+    before = fingerprint(folder)
+    (folder / "mine.inter.bak").write_text("a copy")
+    assert fingerprint(folder) == before
+    (folder / "mine.train.inter").write_text("rows")
+    assert fingerprint(folder) != before
