@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -12,6 +11,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from recbole_wpgrec.data.histories import Ints, in_pieces
+from recbole_wpgrec.host.fast.swapping import swapped
 
 # In time steps: the padding that a further group must save, and the most that a group holds.
 GROUP_SIZES = {"cpu": (192, 4096), "cuda": (2**14, 2**20)}
@@ -91,7 +91,7 @@ class GroupedEncoder:
             def gather_wanted(output: Tensor, _: Tensor) -> Tensor:
                 return _rows(output.flatten(0, 1), places * width + steps)
 
-            with patch.object(self.model, "gather_indexes", gather_wanted):
+            with swapped(self.model, "gather_indexes", gather_wanted):
                 output = self.encode(*args, **kwargs)
             if output.dim() == 3:
                 output = _rows(output, places)

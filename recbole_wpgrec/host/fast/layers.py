@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from unittest.mock import patch
 
 import torch
 from recbole.model.layers import FeedForward
 from torch import Tensor, nn
 
+from recbole_wpgrec.host.fast.swapping import swapped
 from recbole_wpgrec.nn.dropout import Dropout
 from recbole_wpgrec.nn.gru import GRU
 
@@ -32,7 +32,7 @@ def faster_layers(model: nn.Module) -> Iterator[None]:
                 layer.__class__ = _FASTER[kind]
                 stack.callback(setattr, layer, "__class__", kind)
             elif kind is FeedForward and layer.intermediate_act_fn == layer.gelu:
-                stack.enter_context(patch.object(layer, "intermediate_act_fn", _gelu))
+                stack.enter_context(swapped(layer, "intermediate_act_fn", _gelu))
         yield
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
-from unittest.mock import patch
 
 from recbole.data.interaction import Interaction
 from recbole.model.abstract_recommender import SequentialRecommender
@@ -12,6 +11,7 @@ from recbole.model.abstract_recommender import SequentialRecommender
 from recbole_wpgrec.host.fast.grouping import GROUP_SIZES, GroupedEncoder
 from recbole_wpgrec.host.fast.passes import CARRIER
 from recbole_wpgrec.host.fast.softmax import FusedSoftmax
+from recbole_wpgrec.host.fast.swapping import swapped
 
 
 @dataclass(frozen=True)
@@ -43,5 +43,5 @@ class Shortcuts:
         if self.shared_fields and batch is not None:
             encoder.carriers = batch[CARRIER]
             encoder.shared = [batch[field] for field in self.shared_fields]
-        with patch.object(model, self.encoder, encoder):
+        with swapped(model, self.encoder, encoder):
             yield encoder.used
