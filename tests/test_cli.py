@@ -1,10 +1,14 @@
+import io
 import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
+import torch
 
+import recbole_wpgrec
 from recbole_wpgrec.cli import main
 
 SCRIPT = Path(__file__).parents[1] / "run_recbole.py"
@@ -24,9 +28,40 @@ def test_the_script_trains_with_progress_on_stderr_and_one_line_on_stdout(toy):
     assert done.stdout.startswith(f"WPGRec on toy, test: hit@5 {result['test']['hit@5']:.4f}")
     assert done.stdout.count("\n") == 1
     assert done.stderr.count("Protocol: chronological leave-one-out") == 1
-    assert "%|" in done.stderr
+    assert "Epoch 1, " in done.stderr
     assert "Warning" not in done.stderr
     assert {path.name for path in Path().iterdir()} == {"dataset", "mine.yaml", "run"}
+
+
+def test_help_names_the_models_and_imports_no_large_library():
+    command = [sys.executable, "-X", "importtime", "-m", "recbole_wpgrec", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "recbole_wpgrec.cli" in imported
+    assert not imported & {"torch", "pandas", "numpy", "recbole", "duckdb"}
+    assert "WPGRecPlus" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (torch.OutOfMemoryError("CUDA"), "out of memory. CUDA"),
+        (MemoryError(), "out of memory"),
+        (BrokenPipeError(32, "Broken pipe"), "Broken pipe"),
+    ],
+)
+def test_a_command_that_could_not_finish_says_so(monkeypatch, capsys, error, message):
+    monkeypatch.setattr(recbole_wpgrec, "run", Mock(side_effect=error))
+    assert main(["run"]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_a_result_is_printed_whatever_the_terminals_encoding(toy, monkeypatch):
+    monkeypatch.setattr("recbole_wpgrec.experiments.report.charts", lambda summary: [])
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    Path("plan.yaml").write_text("models: [{model: Pop, name: λ₁}]", "utf-8")
+    assert main(["compare", "plan.yaml", "--datasets=toy", "--seeds=1", "--out=out"]) == 0
+    assert "| λ₁ |" in sys.stdout.buffer.getvalue().decode()
 
 
 def test_prepare_then_tune(capsys):

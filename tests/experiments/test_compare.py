@@ -3,6 +3,8 @@ import os
 import re
 import shutil
 import subprocess
+import sys
+import time
 from base64 import b64decode
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import pandas as pd
 import pytest
 import torch
 import yaml
+from filelock import FileLock
 from recbole.model.general_recommender.bpr import BPR
 from support import QUICK, random_log, write_dataset
 
@@ -172,6 +175,72 @@ def test_a_model_that_filters_the_data_for_itself_is_not_ranked(toy):
     assert frame.attrs["failures"] == {"EASE on toy, seed 1": "its split differs from that of Pop"}
 
 
+def test_an_entrys_files_count(toy):
+    Path("knn.yaml").write_text("model: ItemKNN\nseed: 2020\nk: 3\nmetrics: [MRR]\ngpu_id: 1")
+    models = [{"model": "ItemKNN", "config_files": "knn.yaml"}, "Pop"]
+    environment = dict(os.environ)
+    knn, pop = cells_of(Experiment.read({"models": models, "datasets": "toy", "seeds": 1}))
+    assert (knn.config["k"], knn.seed, knn.config["gpu_id"]) == (3, 1, 1)
+    assert pop.config["metrics"] == ["Hit", "NDCG", "MRR"]
+    assert "gpu_id" not in pop.settings
+    assert os.environ == environment
+
+
+def test_your_own_class_is_the_model_under_test():
+    class Mine(BPR):
+        pass
+
+    def baselines(*models):
+        experiment = Experiment.read({"models": models, "datasets": "toy"})
+        return [variant.label for variant in experiment.models if experiment.is_baseline(variant)]
+
+    assert baselines("WPGRec", "BPR", Mine) == ["WPGRec", "BPR"]
+    assert baselines("WPGRec", "BPR", {"model": Mine, "baseline": True}) == ["BPR", "Mine"]
+
+
+def test_one_table_spans_the_datasets_and_tests_only_the_metrics_asked_for(toy):
+    write_dataset(random_log(users=150, seed=1), name="more_users")
+    plan = {"datasets": ["toy", "more_users"], "seeds": 1, "metrics": "NDCG", "topk": 10}
+    frame = compare(models=[{"model": "EASE", "baseline": False}, "Pop"], out="out", **plan)
+    table, latex = (Path("out", name).read_text("utf-8") for name in ("table.md", "table.tex"))
+    ease = frame.query("model == 'EASE' and metric == 'ndcg@10'").value.tolist()
+    assert "| Model | toy NDCG@10 | more\\_users NDCG@10 |" in table
+    assert re.search(rf"\| EASE \| \*\*{ease[0]:.4f}\S+ \| \*\*{ease[1]:.4f}\*\*\\\* \|", table)
+    assert re.findall(r"\| EASE \| (\w+@\d+) \| Pop", table) == ["NDCG@10"] * 2
+    labels = re.findall(r"\\label\{(.*)\}", latex)
+    assert labels[:3] == ["tab:results", "tab:toy", "tab:toy-gains"]
+    assert len(set(labels)) == 5
+
+
+# It has no `__main__` guard, which a process of multiprocessing's would need.
+SCRIPT = """
+import os, time, recbole_wpgrec
+from recbole.model.general_recommender.bpr import BPR
+
+class Slow(BPR):
+    def calculate_loss(self, interaction):
+        os.mkdir("started")
+        time.sleep(600)
+
+recbole_wpgrec.compare(models=[Slow], datasets="toy", seeds=1, out="out")
+"""
+
+
+def test_a_cell_ends_with_its_comparison(toy):
+    Path("script.py").write_text(SCRIPT)
+    with subprocess.Popen([sys.executable, "script.py"]) as comparison:
+        while not Path("started").exists():
+            assert comparison.poll() is None
+            time.sleep(0.05)
+        try:
+            with pytest.raises(InputError, match="Another command is writing"):
+                compare(models="Pop", datasets="toy", seeds=1, out="out")
+        finally:
+            comparison.terminate()
+    with FileLock("out/toy/Slow/seed-1/.wpgrec.lock", timeout=60):  # free once the cell is gone
+        assert not Path("out/toy/Slow/seed-1/result.json").exists()
+
+
 def test_shards_fill_one_folder(toy):
     plan = {"models": ["Pop", "EASE"], "datasets": "toy", "seeds": 1, "out": "out"}
     assert compare(shard="3/3", **plan).empty
@@ -211,6 +280,9 @@ def test_a_local_class_can_join_and_a_crash_is_a_failure(toy):
         ({"models": ["Pop", "WPGRec"], "wavlet": "haar"}, "wavlet is not a"),
         ({"models": "Pop", "datasets": ["toy", "absent"]}, "no dataset absent"),
         ({"models": "Pop", "seed": 3}, "use models, datasets, seeds"),
+        ({"models": {"model": "Pop", "config_files": "absent.yaml"}}, "absent.yaml: No such file"),
+        ({"models": {"model": "EASE", "space": {"k": [1]}}, "tune": 2}, "k is not a"),
+        ({"models": "Pop", "tune": True}, "tune = True"),
         ({"models": "Pop", "jobs": 0}, "jobs = 0"),
         ({}, "models is missing"),
     ],

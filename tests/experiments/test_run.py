@@ -42,7 +42,12 @@ def test_training_learns_and_reports_its_best_epoch(toy):
 
 def test_a_single_user_trains_on_an_empty_graph(toy):
     write_dataset(toy[toy.user_id == "u0"])
-    assert run("WPGRec", "toy", **QUICK)["test"]["hit@10"] == 1  # the one item that is left
+    settings = QUICK | {"epochs": 8, "exclude_history": False}
+    curve = run("WPGRec", "toy", out="run", dropout_prob=0.0, **settings)["curve"]
+    assert 0 < curve[-1]["loss"] < curve[0]["loss"]
+    lists = read_lists("run")
+    assert sorted(lists.item_id) == sorted(sequences(toy)["u0"])
+    assert lists.score.nunique() == len(lists) > 5
 
 
 def test_the_same_seed_gives_the_same_numbers(toy):

@@ -1,14 +1,22 @@
-import importlib
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 from support import QUICK, write_dataset
 
 from recbole_wpgrec import InputError, run, tune
+from recbole_wpgrec.data.split import TEST, VALID
+from recbole_wpgrec.experiments import tune as tuning
 from recbole_wpgrec.experiments.space import extremes, read_space
-from recbole_wpgrec.files import PROPERTIES
+from recbole_wpgrec.files import PROPERTIES, read_yaml
+from recbole_wpgrec.host import assembly
 from recbole_wpgrec.host.assembly import configure
+from recbole_wpgrec.host.loaders import RankingLoader
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
 
 
 def trials(out="search"):
@@ -24,7 +32,18 @@ def test_run_accepts_best_yaml_and_repeats_its_score(toy, model):
     assert result["test"]
 
 
-def test_a_search_never_sees_the_test_targets(toy):
+def test_a_search_never_ranks_the_test_targets(toy, monkeypatch):
+    collate, parts = RankingLoader.collate_fn, set()
+    monkeypatch.setattr(
+        RankingLoader, "collate_fn", lambda self, rows: parts.add(self.part) or collate(self, rows)
+    )
+    tune("ItemKNN", "toy", trials=2, out="a", refit=True, **QUICK)
+    assert parts == {VALID}
+    run("ItemKNN", "toy", **QUICK)
+    assert parts == {VALID, TEST}  # so the watch would have seen it
+
+
+def test_the_test_targets_change_no_trial(toy):
     tune("ItemKNN", "toy", trials=3, out="a", **QUICK)
     toy.loc[toy.groupby("user_id").timestamp.idxmax(), "item_id"] = "i1"
     write_dataset(toy)
@@ -33,15 +52,10 @@ def test_a_search_never_sees_the_test_targets(toy):
 
 
 def test_a_search_continues_after_an_interruption(toy, monkeypatch):
-    def interrupt(*_, **__):
-        raise KeyboardInterrupt
-
     tune("EASE", "toy", trials=2, out="search", **QUICK)
     before = trials()
     with monkeypatch.context() as patch:
-        patch.setattr(
-            importlib.import_module("recbole_wpgrec.experiments.tune"), "select", interrupt
-        )
+        patch.setattr(tuning, "select", interrupt)
         with pytest.raises(KeyboardInterrupt):
             tune("EASE", "toy", trials=4, out="search", **QUICK)
     tune("EASE", "toy", trials=4, out="search", **QUICK)
@@ -52,6 +66,69 @@ def test_a_search_continues_after_an_interruption(toy, monkeypatch):
 
     with pytest.raises(InputError, match="other settings or data"):
         tune("EASE", "toy", trials=5, out="search", seed=1, **QUICK)
+    assert tune("EASE", "toy", trials=1, out="search", seed=1, overwrite=True, **QUICK)["seed"] == 1
+    assert len(trials()) == 1
+
+
+def test_an_interrupted_first_guess_is_tried_again(toy, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(tuning, "select", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            tune("EASE", "toy", trials=1, out="search", **QUICK)
+    assert tune("EASE", "toy", trials=1, out="search", **QUICK)["reg_weight"] == 250
+
+
+@pytest.mark.parametrize("rest", ["", '{"op_code":0}\n'])
+def test_a_search_survives_a_torn_journal_and_a_stale_lock(toy, rest):
+    tune("EASE", "toy", trials=1, out="search", **QUICK)
+    with Path("search/study.journal").open("a") as journal:
+        journal.write('{"op_code":4,"wor' + rest)
+    Path("search/study.journal.lock").symlink_to("search/study.journal")
+    tune("EASE", "toy", trials=2, out="search", **QUICK)
+    assert trials().state.tolist() == ["COMPLETE"] * 2
+
+
+def test_a_trial_that_runs_out_of_memory_fails_alone(toy, monkeypatch):
+    select, errors = tuning.select, [torch.OutOfMemoryError("CUDA out of memory")]
+
+    def fail_once(*arguments):
+        if errors:
+            raise errors.pop()
+        return select(*arguments)
+
+    monkeypatch.setattr(tuning, "select", fail_once)
+    tune("EASE", "toy", trials=2, out="search", **QUICK)
+    assert trials().state.tolist() == ["FAIL", "COMPLETE"]
+
+
+def test_the_data_is_read_once_and_each_trial_has_its_own_window(toy, monkeypatch):
+    create, reads = assembly.create_dataset, []
+    monkeypatch.setattr(assembly, "create_dataset", lambda *a: reads.append(a) or create(*a))
+    settings = {"epochs": 1, "show_progress": False}
+    space = {"MAX_ITEM_LIST_LENGTH": {"low": 2, "high": 9}}
+    tune("GRU4Rec", "toy", trials=2, space=space, out="search", **settings)
+    assert len(reads) == 1
+    for window, score in trials()[["params_MAX_ITEM_LIST_LENGTH", "value"]].to_numpy():
+        result = run("GRU4Rec", "toy", MAX_ITEM_LIST_LENGTH=int(window), **settings)
+        assert result["valid"]["ndcg@10"] == pytest.approx(score)
+
+
+def test_an_explicit_space_wins_over_a_file(toy):
+    Path("base.yaml").write_text("k: 7\nshrink: 2.0")
+    best = tune(
+        "ItemKNN", "toy", trials=1, space={"k": [3]}, config_files="base.yaml", out="search"
+    )
+    assert (best["k"], best["shrink"]) == (3, 2)
+
+
+def test_best_yaml_pins_the_defaults_and_the_automatic_settings(toy):
+    space = {"learning_rate": [0.01]}
+    tune("WPGRecPlus", "toy", trials=1, space=space, out="search", **QUICK)
+    pinned, result = read_yaml("search/best.yaml"), run(config_files="search/best.yaml")
+    for key in read_yaml(PROPERTIES / "model" / "WPGRecPlus.yaml"):
+        assert pinned[key] == result["config"][key] != "auto"
+    assert result["config"]["exclude_history"]
+    assert result["valid"]["ndcg@10"] == pytest.approx(trials().value[0])
 
 
 def test_whole_ends_of_a_range_give_whole_numbers_only_where_the_key_is_one(toy):
@@ -82,6 +159,7 @@ def test_a_failed_trial_does_not_end_the_search(toy):
         ({"learning_rate": {"low": 0, "high": 1, "log": True}}, "learning_rate: expected low"),
         ({"learning_rate": 0.1}, "learning_rate = 0.1: expected"),
         ({"exclude_history": [True, False]}, "cannot be searched"),
+        ({"rm_dup_inter": ["first", "last"]}, "cannot be searched"),
         ({"epochs": [1, 2]}, "Nothing is left to search"),
     ],
 )
