@@ -31,6 +31,8 @@ def cell_work(cell: Cell, identity: Identity) -> Work:
     def work(say: Say) -> None:
         with folders.claim(path, overwrite=True, writes=RUN_FILES) as folder:
             assert folder
+            if identity.matches(folder.result() or {}):  # an overlapping shard was here
+                return
             winner = path.parent / SEARCH / _WINNER
             if identity.matches(_stored_in(winner)):  # its training is this cell's
                 folder.begin(identity)
@@ -52,9 +54,9 @@ def search_work(series: Series, identity: Identity) -> Work:
 
     def work(say: Say) -> None:
         with folders.locked(folder):
-            search = Search(configure(*arguments), space, identity)
+            search = Search(configure(*arguments), space, identity, folder)
             name = model if isinstance(model, str) else None
-            found = search.run(folder, trials, True, name=name, winner=folder / _WINNER, say=say)
+            found = search.run(trials, overwrite=True, name=name, winner=folder / _WINNER, say=say)
             content = identity.record | {"space": describe(space), "found": found._asdict()}
             write_text(folder / _FOUND, json.dumps(content, indent=2))
 

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import shlex
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,9 +12,10 @@ from recbole_wpgrec.data.atomic import fingerprint
 from recbole_wpgrec.data.prepare import ensure_dataset
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.experiments.sources import own_classes, own_code, source_of
-from recbole_wpgrec.files import PROPERTIES, read_yaml
+from recbole_wpgrec.files import read_yaml
 from recbole_wpgrec.folders import Record
-from recbole_wpgrec.host.stock import Config
+from recbole_wpgrec.host.defaults import defaults_for_stored
+from recbole_wpgrec.host.stock import DATASET_KEYS, STOCK_PROPERTIES, Config
 
 # These say where and how visibly a run happens.
 COSMETIC_KEYS = {"show_progress", "state", "data_path", "checkpoint_dir", "gpu_id", "use_gpu"}
@@ -44,7 +47,8 @@ _FIRST_KEYS = {
 class Identity:
     """A stored run is this one if it had the same value for each key that existed at the time.
 
-    A key that a later version adds makes no difference, as long as it keeps its default.
+    A key that a later version adds makes no difference, as long as it has the value in `defaults`,
+    which leaves the model as it was.
     """
 
     model: str
@@ -53,7 +57,8 @@ class Identity:
     defaults: dict[str, Any]
     code: list[str]
     first_code: list[str | None]  # as version 0.1 took it: the classes alone
-    later_keys: set[str]
+    later_keys: set[str]  # than version 0.1
+    automatic_keys: set[str]  # whose default is `auto`
 
     @classmethod
     def of(cls, config: Config, data_fingerprint: str | None = None) -> Self:
@@ -62,18 +67,21 @@ class Identity:
             if not config["benchmark_filename"]:
                 ensure_dataset(Path(config["data_path"]))
             data_fingerprint = fingerprint(Path(config["data_path"]))
-        names = [ancestor.__name__ for ancestor in config.model_class.__mro__]
-        files = ["protocol/default", *(f"model/{name}" for name in names)]
-        paths = filter(Path.is_file, (PROPERTIES / f"{file}.yaml" for file in files))
+        stock, ours = (
+            read_yaml(STOCK_PROPERTIES / "overall.yaml"),
+            defaults_for_stored(config.model_class),
+        )
+        files = ["protocol/default", *(f"model/{c.__name__}" for c in config.model_class.__mro__)]
         first_keys = {key for file in files for key in _FIRST_KEYS.get(file, "").split()}
         return cls(
             config.model,
             data_fingerprint,
             _decisive(config.resolved),
-            _decisive(config.internal_config_dict),
+            _decisive(config.internal_config_dict | stock | ours),
             own_code(config.model_class),
             [source_of(ancestor) for ancestor in own_classes(config.model_class)],
-            {key for path in paths for key in read_yaml(path)} - first_keys,
+            ours.keys() - first_keys - stock.keys() - DATASET_KEYS,
+            {key for key, value in config.internal_config_dict.items() if value == "auto"},
         )
 
     def with_settings(self, config: Config) -> Self:
@@ -96,9 +104,7 @@ class Identity:
         untouched |= added & REPORTING_KEYS
         settings = {key: value for key, value in self.settings.items() if key not in untouched}
         settings |= {key: then[key] for key in REPORTING_KEYS & then.keys()}
-        return stored.get("run_id") in (
-            self._digest(code, settings) for code in (self.code, self.first_code)
-        )
+        return self._had(stored, settings)
 
     def require(self, stored: Record, path: Path) -> None:
         if not self.matches(stored):
@@ -108,19 +114,36 @@ class Identity:
             )
 
     def difference(self, stored: Record) -> str:
-        """A remark in brackets on why `stored` does not match, if it says enough."""
-        then, now = _decisive(stored.get("config", {})), self.settings
-        changed = [
-            f"{key} was {then.get(key)} and is {now.get(key)}"
-            for key in then | now
-            if then.get(key, self.defaults.get(key)) != now.get(key)
-        ]
+        """A remark in brackets on why `stored` does not match, if that can be told."""
         if stored.get("fingerprint", self.fingerprint) != self.fingerprint:
             return " (the data has changed)"
         if stored.get("model", self.model) != self.model:
             return f" (the model was {stored['model']})"
-        changed = [text for text in changed if not text.endswith(" is auto")] or changed
-        return f" ({'; '.join(changed[:3]) or 'the model or its code has changed'})" if then else ""
+        if (then := self._settings_of(stored)) is None:
+            return " (the model or its code has changed)" if "config" in stored else ""
+        flags = [
+            f"--{key}={shlex.quote(value if isinstance(value, str) else json.dumps(value))}"
+            for key in then | self.settings
+            if (value := then.get(key, self.defaults.get(key))) != self.settings.get(key)
+        ]
+        return f" (it ran with {' '.join(flags)})"
+
+    def _settings_of(self, stored: Record) -> dict[str, Any] | None:
+        """A result holds the values that `auto` chose. The digest tells which those were."""
+        automatic = [key for key, value in self.settings.items() if value == "auto"]
+        guess = self.settings | {key: self.defaults.get(key) for key in automatic}
+        guess = {key: value for key, value in guess.items() if key not in self.later_keys}
+        then = _decisive(stored.get("config", guess))
+        automatic = [key for key in {*automatic, *self.automatic_keys} if key in then]
+        for count in range(len(automatic), -1, -1):
+            for keys in combinations(automatic, count):
+                if self._had(stored, settings := then | dict.fromkeys(keys, "auto")):
+                    return settings
+        return None
+
+    def _had(self, stored: Record, settings: dict[str, Any]) -> bool:
+        codes = self.code, self.first_code
+        return any(stored.get("run_id") == self._digest(code, settings) for code in codes)
 
     def _digest(self, code: list, settings: dict[str, Any]) -> str:
         text = json.dumps([self.model, code, self.fingerprint, settings], sort_keys=True)

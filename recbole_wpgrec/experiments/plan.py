@@ -14,8 +14,7 @@ from recbole_wpgrec.config import Seed, Settings
 from recbole_wpgrec.data.benchmarks import canonical_name
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.experiments.sources import own_classes
-from recbole_wpgrec.experiments.space import Space, read_space
-from recbole_wpgrec.experiments.tune import Search
+from recbole_wpgrec.experiments.space import Space, changed, read_space, require_valid
 from recbole_wpgrec.host.assembly import Files, configure, merge_settings, require_known_keys
 from recbole_wpgrec.host.keys import FROM_FILES, UnknownKeyError
 from recbole_wpgrec.host.registry import find_model
@@ -130,14 +129,11 @@ class Series:
     trials: int
 
     def cells(self, choice: dict[str, Any]) -> list[Cell]:
-        settings = self.config.variable_config_dict | choice
         return [
             Cell(
-                self.variant,
-                configure(self.config.model_class, self.config.dataset, settings | {"seed": seed}),
-                self.folder / f"seed-{seed}",
+                self.variant, changed(self.config, choice | {"seed": n}), self.folder / f"seed-{n}"
             )
-            for seed in self.seeds
+            for n in self.seeds
         ]
 
     def __str__(self) -> str:
@@ -258,8 +254,7 @@ def _space(variant: Variant, config: Config) -> Space:
         space = {
             key: entry for key, entry in space.items() if key not in config.variable_config_dict
         }
-    if space:
-        Search(config, space)  # checks it
+    require_valid(space, config)
     return space
 
 

@@ -26,7 +26,7 @@ from recbole_wpgrec.host.assembly import (
     merge_settings,
 )
 from recbole_wpgrec.host.configuration import describe_protocol
-from recbole_wpgrec.host.evaluation import rank
+from recbole_wpgrec.host.evaluation import Ranking, rank
 from recbole_wpgrec.host.loaders import RankingLoader
 from recbole_wpgrec.host.memory import require_memory
 from recbole_wpgrec.host.registry import ModelClass
@@ -50,6 +50,7 @@ class Run(NamedTuple):
     result: Result
     trainer: Trainer
     loaders: Loaders
+    ranking: Ranking | None  # of the test
 
 
 def run(
@@ -143,7 +144,7 @@ def execute(config: Config, folder: Folder | None, identity: Identity) -> Run:
             write_csv(folder.draft / TOPK, ranking.list_table())
             write_csv(folder.draft / USERS, ranking.user_table())
         folder.commit(result)
-    return Run(result, trainer, loaders)
+    return Run(result, trainer, loaders, ranking)
 
 
 def build(config: Config, train_data: TrainDataLoader, progress: Progress) -> Trainer:

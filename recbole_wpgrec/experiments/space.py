@@ -10,6 +10,7 @@ from recbole_wpgrec.config import Settings
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.experiments.run import is_closed_form
 from recbole_wpgrec.files import PROPERTIES, own_or_shipped, read_yaml
+from recbole_wpgrec.host.assembly import configure, require_known_keys
 from recbole_wpgrec.host.stock import DATASET_KEYS, Config
 
 # Searching these would change the exam instead of the model.
@@ -58,6 +59,25 @@ def read_space(space: str | Path | dict[str, Any] | None, config: Config) -> Spa
         else:
             raise InputError(f"{key} = {entry!r}: expected [a, b, ...] or {{low: a, high: b}}")
     return found
+
+
+def changed(config: Config, settings: dict[str, Any]) -> Config:
+    """A new configuration of the same model and dataset, in which `settings` win."""
+    return configure(config.model_class, config.dataset, config.variable_config_dict | settings)
+
+
+def require_valid(space: Space, config: Config) -> None:
+    for key, entry in space.items():
+        for value in extremes(entry):
+            trial = changed(config, {key: value})
+        require_known_keys(trial)
+
+
+def format_choice(choice: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}"
+        for key, value in choice.items()
+    )
 
 
 def describe(space: Space) -> str:

@@ -16,7 +16,15 @@ from recbole_wpgrec.experiments.identity import COSMETIC_KEYS, REPORTING_KEYS, I
 from recbole_wpgrec.experiments.progress import Progress
 from recbole_wpgrec.experiments.run import build, select
 from recbole_wpgrec.experiments.sources import own_classes
-from recbole_wpgrec.experiments.space import Space, contains, extremes, read_space, suggest
+from recbole_wpgrec.experiments.space import (
+    Space,
+    changed,
+    contains,
+    format_choice,
+    read_space,
+    require_valid,
+    suggest,
+)
 from recbole_wpgrec.experiments.study import JOURNAL, JournalLock, counts, open_study
 from recbole_wpgrec.files import format_yaml, make_folder, write_csv, write_text
 from recbole_wpgrec.folders import refuse_foreign
@@ -30,7 +38,7 @@ from recbole_wpgrec.host.assembly import (
 )
 from recbole_wpgrec.host.keys import FROM_FILES
 from recbole_wpgrec.host.registry import ModelClass
-from recbole_wpgrec.host.stock import Config
+from recbole_wpgrec.host.stock import DATASET_KEYS, Config
 from recbole_wpgrec.host.trackers import tracking
 from recbole_wpgrec.host.training import Epoch
 from recbole_wpgrec.runtime import logging_to_stderr, require_count, torch_threads
@@ -39,10 +47,11 @@ logger = logging.getLogger(__name__)
 
 BEST, TRIALS = "best.yaml", "trials.csv"
 
-# How the winner is examined is left to the run that reads `best.yaml`, unless the search was told.
+# The data and the exam are left to the run that reads `best.yaml`, unless the search was told.
 _UNPINNED_KEYS = {
     *COSMETIC_KEYS,
     *REPORTING_KEYS,
+    *DATASET_KEYS,
     *("eval_args", "exclude_history", "repeatable", "metrics", "topk", "refit", "evaluate_test"),
 }
 
@@ -71,12 +80,17 @@ def tune(
     config = configure(model, dataset, given)
     fixed = given if space is None else merge_settings(None, config_dict, settings)
     whole = read_space(space, config)
-    search = Search(config, {key: entry for key, entry in whole.items() if key not in fixed})
+    searched = {key: entry for key, entry in whole.items() if key not in fixed}
+    if not searched:
+        raise InputError("Nothing is left to search: the space is empty, or all its keys are set")
     name = model if isinstance(model, str) else given.get("model")
     with logging_to_stderr(), torch_threads(threads):
         if skipped := [key for key in whole if key in fixed]:
             logger.info("Not searched, as you set them: %s", ", ".join(skipped))
-        return search.run(Path(out), require_count("trials", trials), overwrite, name=name).best
+        require_known_keys(config)
+        require_valid(searched, config)
+        search = Search(config, searched, Identity.of(config), Path(out))
+        return search.run(require_count("trials", trials), overwrite, name=name).best
 
 
 class Found(NamedTuple):
@@ -89,23 +103,16 @@ class Found(NamedTuple):
 class Search:
     """The trials of one model on one dataset. None is handed the test targets."""
 
-    def __init__(self, config: Config, space: Space, identity: Identity | None = None) -> None:
-        if not space:
-            raise InputError(
-                "Nothing is left to search: the space is empty, or all its keys are set"
-            )
-        self.config, self.space, self.identity = config, space, identity
-        for key, entry in space.items():
-            for value in extremes(entry):
-                self.configure({key: value})
-
-    def configure(self, choice: dict[str, Any]) -> Config:
-        settings = self.config.variable_config_dict | choice
-        return configure(self.config.model_class, self.config.dataset, settings)
+    def __init__(self, config: Config, space: Space, identity: Identity, folder: Path) -> None:
+        if not (folder / JOURNAL).exists():
+            refuse_foreign([folder / BEST, folder / TRIALS])
+        self.config, self.space, self.identity, self.folder = config, space, identity, folder
+        self.dataset = read_dataset(config)
+        if VALID not in self.dataset.split.parts:
+            raise InputError("A search needs a split with a validation part")
 
     def run(
         self,
-        folder: Path,
         trials: int,
         overwrite: bool = False,
         *,
@@ -114,21 +121,14 @@ class Search:
         say: Callable[[str], None] = lambda text: None,
     ) -> Found:
         """`winner` gets the best trial's last checkpoint; give it only if no other worker runs."""
-        if not (folder / JOURNAL).exists():
-            refuse_foreign([folder / BEST, folder / TRIALS])
-        require_known_keys(self.config)
-        self.folder, self.dataset = folder, read_dataset(self.config)
-        if VALID not in self.dataset.split.parts:
-            raise InputError("A search needs a split with a validation part")
-        self.identity = self.identity or Identity.of(self.config)
-        make_folder(folder)
-        lock, maximize = JournalLock(folder), self.config["valid_metric_bigger"]
+        make_folder(self.folder)
+        lock, maximize = JournalLock(self.folder), self.config["valid_metric_bigger"]
         study = open_study(lock, self.identity, self.space, maximize, overwrite)
         with lock:
             self._offer_first_guess(study, is_alone=winner is not None)
         while True:
             with lock:
-                best = self._write(folder, study, name or _model_name(self.config))
+                best = self._write(study, name or _model_name(self.config))
                 if (done := sum(map(counts, study.trials))) >= trials:
                     break
                 # Seeded by the trial's number, so no resumed search or other worker repeats a draw.
@@ -175,7 +175,7 @@ class Search:
             if twin.params == trial.params and twin.value is not None:
                 trial.set_user_attr("settings", twin.user_attrs.get("settings", {}))
                 return twin.value
-        config = self.configure(trial.params)
+        config = changed(self.config, trial.params)
         metric = config["valid_metric"].lower()
 
         def report(epoch: Epoch) -> None:
@@ -187,7 +187,6 @@ class Search:
 
         config["evaluate_test"] = False  # the loader would count the test targets that repeat
         train_data, valid_data, _ = load_data(config, dataset=self.dataset)
-        assert self.identity
         progress = Progress(self.identity.with_settings(config).record)
         trainer = build(config, train_data, progress)
         with tracking(config, self.folder / f"trial-{trial.number}") as trackers:
@@ -198,10 +197,10 @@ class Search:
             progress.save(winner, trainer)
         return score
 
-    def _write(self, folder: Path, study: optuna.Study, name: str) -> dict[str, Any] | None:
+    def _write(self, study: optuna.Study, name: str) -> dict[str, Any] | None:
         if study.trials and study.trials[0].state != TrialState.WAITING:
             columns = ("number", "state", "value", "params")
-            write_csv(folder / TRIALS, study.trials_dataframe(columns))
+            write_csv(self.folder / TRIALS, study.trials_dataframe(columns))
         if not study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):
             return None
         trial = study.best_trial
@@ -215,15 +214,8 @@ class Search:
         text += format_yaml(chosen)
         if others:
             text += f"\n# All else that it used.\n{format_yaml(others)}"
-        write_text(folder / BEST, text)
+        write_text(self.folder / BEST, text)
         return chosen | others
-
-
-def format_choice(choice: dict[str, Any]) -> str:
-    return ", ".join(
-        f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}"
-        for key, value in choice.items()
-    )
 
 
 def _pinned(config: Config) -> dict[str, Any]:

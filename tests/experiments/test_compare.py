@@ -122,7 +122,7 @@ def test_a_cell_is_replaced_only_if_it_differs_and_only_with_overwrite(toy):
         return Path("out/toy/EASE/seed-1/result.json").stat().st_mtime_ns
 
     first = finished_at()
-    with pytest.raises(InputError, match=r"reg_weight was 250.0 and is 3.*--overwrite"):
+    with pytest.raises(InputError, match=r"it ran with --reg_weight=250.0\).*--overwrite"):
         finished_at(reg_weight=3)
     assert finished_at(show_progress=False, worker=1, overwrite=True) == first
     second = finished_at(reg_weight=3, overwrite=True)

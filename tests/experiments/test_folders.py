@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import stat
 from contextlib import suppress
@@ -9,7 +10,10 @@ import pytest
 from support import QUICK, read_lists
 
 from recbole_wpgrec import InputError, SavedModel, compare, folders, run, tune
+from recbole_wpgrec.cli.flags import parse_settings
+from recbole_wpgrec.experiments.identity import Identity
 from recbole_wpgrec.experiments.progress import Progress
+from recbole_wpgrec.host.assembly import configure
 
 FIRST_VERSION = Path(__file__).parents[1] / "fixtures" / "folders-0.1"
 
@@ -151,6 +155,20 @@ def test_a_checkpoint_of_version_0_1_resumes(first_version, model, settings, fir
     assert [epoch["epoch"] for epoch in curve] == [1, 2]
     assert curve[0]["loss"] == first_loss
     assert read_lists(settings["out"]).user_id.nunique() == 8
+
+
+@pytest.mark.parametrize("keeps_settings", [True, False], ids=["result", "checkpoint"])
+def test_a_refusal_names_the_flags_with_which_version_0_1_ran(first_version, keeps_settings):
+    stored = json.loads(Path("WPGRecPlus.json").read_text())
+    if not keeps_settings:
+        stored = {"run_id": stored["run_id"]}
+
+    def identity(settings):
+        return Identity.of(configure("WPGRecPlus", "toy", settings))
+
+    named = re.findall(r"--\w+=[^\s)]+", identity({}).difference(stored))
+    assert identity(parse_settings(named)).matches(stored)
+    assert not identity(parse_settings(named) | {"refit": True}).matches(stored)
 
 
 def test_a_search_of_version_0_1_goes_on(first_version):

@@ -33,9 +33,9 @@ def test_run_accepts_best_yaml_and_repeats_its_score(toy, model):
 
 
 def test_a_search_never_ranks_the_test_targets(toy, monkeypatch):
-    collate, parts = RankingLoader.collate_fn, set()
+    inputs, parts = RankingLoader.inputs, set()
     monkeypatch.setattr(
-        RankingLoader, "collate_fn", lambda self, rows: parts.add(self.part) or collate(self, rows)
+        RankingLoader, "inputs", lambda self, rows: parts.add(self.part) or inputs(self, rows)
     )
     tune("ItemKNN", "toy", trials=2, out="a", refit=True, **QUICK)
     assert parts == {VALID}

@@ -73,7 +73,7 @@ def _render(draw: Callable[[Axes, Styled], None], rows: Styled) -> dict[str, byt
         axes.set_ylim(0, 1.08 * axes.dataLim.y1 if axes.dataLim.y1 > 0 else 1)
         keys = [Line2D([], [], **style) for _, style in rows]
         names = [row.title for row, _ in rows]
-        axes.legend(keys, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        axes.legend(keys, names, loc="upper left", bbox_to_anchor=(1.02, 1), fancybox=False)
         box = figure.get_tightbbox().padded(0.08)
         files = {kind: BytesIO() for kind in _UNDATED}
         for kind, file in files.items():

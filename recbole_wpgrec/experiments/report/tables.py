@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_wpgrec.experiments.report.summary import SIGNIFICANCE, Row, Summary
-from recbole_wpgrec.experiments.tune import format_choice
+from recbole_wpgrec.experiments.space import format_choice
 from recbole_wpgrec.host.stock import metrics_dict
 
 _MARKS = {
@@ -17,8 +17,8 @@ _MARKS = {
 }
 _PLACES = "The best is bold, the second best underlined."
 _STAR = (
-    f"* better than the best baseline with p < {SIGNIFICANCE}, by a paired t-test over users, "
-    "Holm-corrected on each dataset."
+    "* better than the best baseline that trained on the same rows, with "
+    f"p < {SIGNIFICANCE} in a paired t-test over users, Holm-corrected on each dataset."
 )
 _JUDGED = (
     "Judged: {users:,} users, {visits:,} visits and {targets:,} targets, of which no model could "
@@ -49,7 +49,7 @@ class Table:
 
     @property
     def label(self) -> str:
-        return "tab:" + re.sub(r"[^A-Za-z0-9.-]", lambda c: f"-{ord(c[0]):x}-", self.name)
+        return "tab:" + re.sub(r"[^A-Za-z0-9._-]", lambda c: f"-{ord(c[0]):x}-", self.name)
 
     @property
     def flat_header(self) -> list[str]:
