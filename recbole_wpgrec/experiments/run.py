@@ -96,8 +96,9 @@ def execute(config: Config, folder: Folder | None, identity: Identity) -> Run:
     if folder and parallel.is_first():
         folder.begin(identity)
 
-    checkpoint, refits = folder and folder.checkpoint, bool(config["refit"] and loaders.valid)
-    with tracking(config, folder and folder.draft) as trackers:
+    checkpoint, draft = (folder.checkpoint, folder.draft) if folder else (None, None)
+    refits = bool(config["refit"] and loaders.valid)
+    with tracking(config, draft) as trackers:
         selection = progress.selection or select(
             trainer, loaders.train, loaders.valid, progress, checkpoint, trackers.log_epoch
         )
@@ -108,7 +109,7 @@ def execute(config: Config, folder: Folder | None, identity: Identity) -> Run:
         trained, ranking = time.monotonic(), None
         if config["evaluate_test"]:
             ranking = rank(trainer.model, loaders.test, config["show_progress"])
-        test = ranking and ranking.metrics()
+        test = ranking.metrics() if ranking else None
         trackers.log_figures(selection["valid"], test)
 
     dataset = loaders.test.dataset

@@ -6,7 +6,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -63,6 +63,10 @@ class _Walk:
                 return sorted((x for x in thing if isinstance(x, _PLAIN)), key=repr)
             case property():
                 return [thing.fget]
+            case staticmethod() | classmethod():
+                return [thing.__func__]
+            case cached_property():
+                return [thing.func]
             case partial():
                 return [thing.func, thing.args, thing.keywords]
             case type() | FunctionType() if not self._is_own(thing.__module__):
@@ -72,7 +76,10 @@ class _Walk:
                 return [thing.__name__, *thing.__bases__, *members]
             case FunctionType():
                 return self._function_parts(thing)
-        return [getattr(thing, name, None) for name in ("__wrapped__", "func")] + [type(thing)]
+        members = getattr(thing, "__dict__", {})
+        if self._is_own(type(thing).__module__):
+            return [type(thing), *members.items()]
+        return [members.get("__wrapped__")]  # a library's decorator, such as a cache
 
     def _function_parts(self, function: FunctionType) -> list:
         codes = list(_nested(function.__code__))

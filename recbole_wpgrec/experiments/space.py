@@ -42,7 +42,9 @@ def read_space(space: str | Path | dict[str, Any] | None, config: Config) -> Spa
     if space is None:
         ancestors = config.model_class.__mro__
         shipped = (PROPERTIES / "search" / f"{cls.__name__}.yaml" for cls in ancestors)
-        space = next(filter(Path.is_file, shipped), {} if is_closed_form(config) else "default")
+        space = next(filter(Path.is_file, shipped), "default")
+        if space == "default" and is_closed_form(config):  # it has no learning rate
+            return {}
     entries = space if isinstance(space, dict) else read_yaml(own_or_shipped(space, "search"))
     found: Space = {}
     for key, entry in entries.items():

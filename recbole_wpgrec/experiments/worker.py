@@ -57,9 +57,10 @@ def run_jobs(jobs: Iterable[Job], at_once: int, threads: int) -> None:
                 logger.info("Running %s", job.name)
                 pipe, process = _start(job, threads)
                 running[pipe] = job, process
-            for pipe in wait(running):
+            ready: list[Any] = wait(running)
+            for pipe in ready:
                 job, process = running[pipe]
-                has_ended, text = _receive(pipe, process)  # type: ignore[arg-type]
+                has_ended, text = _receive(pipe, process)
                 if not has_ended:
                     logger.info("%s: %s", job.name, text)
                     continue

@@ -186,6 +186,18 @@ def test_an_entrys_files_count(toy):
     assert os.environ == environment
 
 
+def test_a_comparison_forward_in_time_tunes_refits_and_says_whom_it_judged(toy):
+    models = [{"model": "EASE", "baseline": False}, "Trending"]
+    plan = {"datasets": "toy", "seeds": 1, "tune": 1, "exclude_history": False}
+    frame = compare(models=models, config_files="time", out="out", **plan)
+    judged = json.loads(Path("out/toy/EASE/seed-1/result.json").read_text())["judged"]
+    table = Path("out/table.md").read_text("utf-8")
+    assert frame.refit.tolist() == [True] * len(frame) != []
+    assert f"Judged: {judged['users']} users, {judged['visits']} visits" in table
+    assert "| EASE (refit) | Recall@10 | Trending (refit) |" in table
+    assert "nan" not in table
+
+
 def test_your_own_class_is_the_model_under_test():
     class Mine(BPR):
         pass

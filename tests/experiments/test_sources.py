@@ -22,13 +22,16 @@ class Mine(BPR):
 def main(): return "script"
 """,
     "my_layers.py": """
-import torch
+import functools, torch
 SCALE = 0.5
+@functools.cache
 def helper(x, shift=3): return x * SCALE + shift
-def squash(x): return x.tanh()
+def squash(x): return Gate.bend(x)
 def unused(x): return x.cos()
 
 class Gate(torch.nn.Module):
+    @staticmethod
+    def bend(x): return x.tanh()
     @torch.no_grad()
     def forward(self, x): return helper(x).sigmoid()
 """,

@@ -22,7 +22,7 @@ def write_report(
     datasets = dict.fromkeys(outcome.cell.dataset for outcome in outcomes)
     summaries = [Summary.of(dataset, outcomes, experiment) for dataset in datasets]
     title = experiment.title + (f" (incomplete: {missing} cells to come)" if missing else "")
-    sections = [
+    sections: list[dict[str, list]] = [
         {"tables": [tables.overview(summaries)] if summaries[1:] else [], "charts": []},
         *({"tables": tables.of(each), "charts": _write_charts(folder, each)} for each in summaries),
         {"tables": [*filter(None, map(tables.chosen_settings, summaries))], "charts": []},
