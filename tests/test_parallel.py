@@ -17,25 +17,33 @@ ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1"}
 # Small batches leave one process without a row at times, and the users to rank divide unevenly.
 SETTINGS = QUICK | {"epochs": 1, "train_batch_size": 16, "eval_batch_size": 15, "dropout_prob": 0.0}
 PLUS = QUICK | {"embedding_size": 8, "eval_batch_size": 15}
+TOLERANCES = {"float32": 1e-4, "bfloat16": 2e-2}  # bfloat16 rounds each share on its own
 
 RECORDED_RUN = f"""
 import os, torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 from recbole_wpgrec import run
 
-def recorded_run(out):
+def recorded_run(out, precision):
     steps = []
     def record(optimizer, *_):
-        steps.append([w.grad.clone() for group in optimizer.param_groups for w in group["params"]])
+        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+        steps.append(torch.cat([weight.grad.flatten() for weight in weights]))
     with register_optimizer_step_pre_hook(record):
-        run("WPGRec", "toy", out=out, learner="sgd", **{SETTINGS})
-    return steps
+        run("WPGRec", "toy", out=f"{{out}}-{{precision}}", learner="sgd", softmax_precision=precision,
+            **{SETTINGS})
+    return torch.stack(steps)
 
 if __name__ == "__main__":
-    torch.save(recorded_run("two"), f"gradients-{{os.environ['RANK']}}.pt")
+    for precision in {list(TOLERANCES)}:
+        torch.save(recorded_run("two", precision), f"{{precision}}-{{os.environ['RANK']}}.pt")
     run("WPGRecPlus", "toy", out="plus", **{PLUS})
     assert run("WPGRec", "toy", time_limit=1e-6, **{QUICK})["stopped_by"] == "time_limit"
 """
+
+
+def result_of(folder):
+    return json.loads(Path(folder, "result.json").read_text())
 
 
 def test_torchrun_gives_the_gradients_of_one_process_and_counts_each_user_once(toy):
@@ -47,19 +55,21 @@ def test_torchrun_gives_the_gradients_of_one_process_and_counts_each_user_once(t
 
     script = {"__name__": "script"}
     exec(RECORDED_RUN, script)
-    alone = script["recorded_run"]("one")
-    assert len(alone) > 10
-    for rank in (0, 1):
-        torch.testing.assert_close(torch.load(f"gradients-{rank}.pt"), alone, rtol=1e-3, atol=1e-4)
-    one, two = (json.loads(Path(out, "result.json").read_text()) for out in ("one", "two"))
-    assert (one["processes"], two["processes"]) == (1, 2)
-    assert two["test"] == pytest.approx(one["test"])
-    assert two["curve"][0]["loss"] == pytest.approx(one["curve"][0]["loss"], rel=1e-5)
+    for precision, tolerance in TOLERANCES.items():
+        alone = script["recorded_run"]("one", precision)  # (steps, weights)
+        first, second = (torch.load(f"{precision}-{rank}.pt") for rank in (0, 1))
+        assert len(alone) > 10
+        assert first.equal(second)
+        assert ((first - alone).norm(dim=1) / alone.norm(dim=1)).max() < tolerance
+        one, two = (result_of(f"{out}-{precision}") for out in ("one", "two"))
+        assert (one["processes"], two["processes"]) == (1, 2)
+        assert two["curve"][0]["loss"] == pytest.approx(one["curve"][0]["loss"], rel=tolerance / 10)
+    assert result_of("two-float32")["test"] == pytest.approx(result_of("one-float32")["test"])
 
     lists, targets = read_lists("plus"), {user: x[-1] for user, x in sequences(toy).items()}
     assert lists.user_id.value_counts().to_dict() == dict.fromkeys(targets, 20)
     hits = (lists.item_id == lists.user_id.map(targets)).sum()
-    assert json.loads(Path("plus/result.json").read_text())["test"]["hit@20"] == hits / 40
+    assert result_of("plus")["test"]["hit@20"] == hits / 40
 
 
 def test_other_models_are_refused_under_torchrun(toy, monkeypatch):
@@ -72,9 +82,9 @@ def test_other_models_are_refused_under_torchrun(toy, monkeypatch):
 WORKERS = """
 import glob, importlib, os, time
 tuning = importlib.import_module("recbole_wpgrec.experiments.tune")
-execute = tuning.execute
+select = tuning.select
 
-def execute_or_die(*arguments, **keywords):
+def select_or_die(*arguments, **keywords):
     try:
         os.mkdir("one has died")
         os.kill(os.getpid(), 9)
@@ -82,9 +92,9 @@ def execute_or_die(*arguments, **keywords):
         open(f"worker-{os.getpid()}", "w").close()
         while len(glob.glob("worker-*")) < 2:
             time.sleep(0.05)
-        return execute(*arguments, **keywords)
+        return select(*arguments, **keywords)
 
-tuning.execute = execute_or_die
+tuning.select = select_or_die
 for _ in range(3):
     if not os.fork():
         tuning.tune("EASE", "toy", trials=6, out="search", show_progress=False)

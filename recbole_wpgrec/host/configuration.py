@@ -1,7 +1,6 @@
 """RecBole's configuration under the protocol: completed, and checked before anything trains."""
 
 import copy
-import inspect
 import json
 import logging
 import os
@@ -28,7 +27,6 @@ from recbole_wpgrec.host.defaults import (
     protocol_defaults,
 )
 from recbole_wpgrec.host.keys import FROM_FILES, Values, sort_keys
-from recbole_wpgrec.host.keys import UnknownKeyError as UnknownKeyError
 from recbole_wpgrec.host.registry import our_ancestors
 from recbole_wpgrec.runtime import choose_device
 
@@ -267,11 +265,3 @@ def describe_protocol(config: Config) -> str:
         f"Protocol: {rule}, full ranking {history} the user's history, "
         f"{stop if rule.validates else 'no validation'}"
     )
-
-
-def class_source(cls: type) -> str | None:
-    """The code of a class, unless it was typed into an interpreter."""
-    try:
-        return inspect.getsource(cls)
-    except (OSError, TypeError):
-        return None

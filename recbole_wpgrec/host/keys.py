@@ -76,7 +76,6 @@ class UnknownKeyError(InputError):
     def __init__(self, problems: Mapping[str, str]) -> None:
         super().__init__(" ".join(problems.values()))
         self.keys = list(problems)
-        self.key = self.keys[0]
 
     def __reduce__(self) -> tuple:
         return InputError, self.args

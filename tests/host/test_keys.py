@@ -22,7 +22,7 @@ GRU = QUICK | {"epochs": 1, "embedding_size": 8, "hidden_size": 8}
 
 # Keys that a plain run does not ask for, by when they are.
 READ_ELSEWHERE = {
-    "seq_len seq_separator filter_inter_by_user_or_item discretization": "the data has such columns",
+    "seq_len seq_separator filter_inter_by_user_or_item discretization": "the data needs them",
     "POSITION_FIELD MAX_ITEM_LIST_LENGTH require_pow softmax_precision": "the model uses them",
     "wandb_project": "log_wandb is on",
     "metric_decimal_place": "RecBole's entry points return figures",
