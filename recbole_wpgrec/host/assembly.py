@@ -2,8 +2,9 @@
 
 import copy
 import logging
+import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from tempfile import gettempdir
 from typing import Any, NamedTuple
@@ -125,11 +126,14 @@ def _build_trainer(config: Config, dataset: ProtocolDataset) -> Trainer:
     init_seed(config["seed"], config["reproducibility"])
     if config["device"].type == "cuda":
         torch.cuda.set_device(config["device"])  # for the models that call .cuda()
-    # RecBole's models stumble over a missing field or file. In a user's, it may be a bug.
-    missing = (KeyError, AttributeError, OSError) if is_stock(config.model_class) else ()
+    # RecBole's models stumble over a missing field, file or package. A user's may have a bug.
+    missing = (
+        (KeyError, AttributeError, OSError, ImportError) if is_stock(config.model_class) else ()
+    )
     errors: tuple[type[Exception], ...] = (ValueError, TypeError, AssertionError, *missing)
     try:
-        model = config.model_class(config, dataset).to(config["device"])
+        with redirect_stdout(sys.stderr):  # some print, and standard output is for the result
+            model = config.model_class(config, dataset).to(config["device"])
     except (*errors, NotImplementedError) as error:
         given = ", ".join(f"{key}={value}" for key, value in config.external_config_dict.items())
         raise InputError(

@@ -152,6 +152,21 @@ def begin(config: Config) -> None:
         logger.info("RecBole splits and evaluates in its own way")
 
 
+def leave_protocol(config: Config, reason: str) -> None:
+    """Hand a run to RecBole, for a script that has brought parts of its own."""
+    if _needs_protocol(config) or config.external_config_dict.get("exact_protocol"):
+        raise InputError(f"{reason}. The protocol needs create_dataset and data_preparation")
+    config.final_config_dict.update(
+        {key: config.resolved[key] for key in ("metrics", "topk")},
+        exact_protocol=False,
+        metric_decimal_place=config["metric_decimal_place"] or 4,  # RecBole always rounds
+    )
+    logger.warning(
+        "The plugin's protocol does not apply. %s, so RecBole evaluates in its own way, with "
+        "eval_args %s", reason, config["eval_args"],
+    )  # fmt: skip
+
+
 def revive(config: Config) -> None:
     """Bring a checkpoint's configuration up to date. What was chosen for it stays chosen."""
     config.undeclared = []

@@ -10,7 +10,9 @@ import recbole.data.utils as data_utils
 import recbole.utils.utils as lookup
 import torch
 from recbole.config import Config
-from recbole.evaluator import Collector
+from recbole.data.dataloader import FullSortEvalDataLoader, NegSampleEvalDataLoader
+from recbole.data.dataset import Dataset
+from recbole.evaluator import Collector, Evaluator
 from recbole.model.general_recommender.pop import Pop
 from recbole.trainer import Trainer
 from recbole.utils import ModelType, case_study
@@ -41,6 +43,9 @@ def attach() -> None:
     _reroute(data_utils, "load_split_dataloaders", lambda config: None)  # the cache goes stale
     _reroute(Trainer, "fit", _fit)
     _reroute(Trainer, "evaluate", _evaluate)
+    replace(Dataset, "build", _build_foreign_dataset)
+    for name in ("fit", "evaluate"):
+        replace(Trainer, name, _with_foreign_loaders)
     replace(case_study, "full_sort_scores", _full_sort_scores)
     replace(case_study, "full_sort_topk", _full_sort_topk)
     replace(Collector, "data_collect", _data_collect)
@@ -98,6 +103,23 @@ def _set_default_parameters(stock: Callable, config: Config) -> None:
     stock(config)
     if config["exact_protocol"] and (folder / f"{config.dataset}.inter").is_file():
         config["data_path"] = str(folder)
+
+
+def _build_foreign_dataset(stock: Callable, data: Dataset) -> list[Dataset]:
+    if data.config["exact_protocol"] and not isinstance(data, dataset.ProtocolDataset):
+        configuration.leave_protocol(data.config, f"The script made its own {type(data).__name__}")
+    return stock(data)
+
+
+def _with_foreign_loaders(stock: Callable, trainer: Trainer, *args: Any, **kwargs: Any) -> Any:
+    if trainer.config["exact_protocol"] and any(
+        isinstance(given, FullSortEvalDataLoader | NegSampleEvalDataLoader)
+        and not isinstance(given, RankingLoader)
+        for given in (*args, *kwargs.values())
+    ):
+        configuration.leave_protocol(trainer.config, "The script made its own evaluation loader")
+        trainer.evaluator = Evaluator(trainer.config)
+    return stock(trainer, *args, **kwargs)
 
 
 def _get_dataloader(stock: Callable, config: Config, phase: str) -> Callable:

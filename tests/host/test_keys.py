@@ -14,7 +14,6 @@ from support import QUICK
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from recbole_wpgrec import InputError, run
-from recbole_wpgrec.experiments.run import execute
 from recbole_wpgrec.host.assembly import configure
 from recbole_wpgrec.host.keys import UnknownKeyError
 
@@ -32,10 +31,11 @@ READ_ELSEWHERE = {
 
 
 @pytest.mark.parametrize("model", ["WPGRec", "GRU4Rec", "BPR"])
-def test_every_key_is_read_by_a_run_or_refused(toy, model):
+def test_every_key_is_read_by_a_run_or_refused(toy, monkeypatch, model):
     config = configure(model, "toy", QUICK | {"epochs": 1})
     config.final_config_dict.asked.clear()
-    execute(config)
+    monkeypatch.setattr(sys.modules[run.__module__], "configure", lambda *_: config)
+    run()
     groups = ("general", "training", "evaluation", "dataset")
     keys = {key for group in groups for key in getattr(argument_list, f"{group}_arguments")}
     settings = getattr(config.model_class, "settings_class", None)

@@ -10,7 +10,9 @@ import pytest
 import torch
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
+from recbole.data.dataset import Dataset
 from recbole.data.interaction import Interaction
+from recbole.model.general_recommender.bpr import BPR
 from recbole.trainer import Trainer
 from recbole.utils.case_study import full_sort_scores, full_sort_topk
 from support import QUICK, assemble, read_lists, sequences, write_dataset
@@ -174,6 +176,21 @@ def test_a_stock_configuration_keeps_the_metrics_given_until_it_runs(toy, quick_
     assert Config("BPR", "ml-1m", config_dict=dict(settings))["topk"] == [5]
     result = quick_start.run_recbole("BPR", "ml-1m", config_dict=settings)
     assert result["test_result"].keys() >= {"mrr@5", "ndcg@10", "hit@20"}
+
+
+def test_a_scripts_own_dataset_and_loaders_are_left_to_recbole(toy, caplog):
+    write_dataset(toy, "ml-1m")
+    config = Config("BPR", "ml-1m", config_dict=dict(QUICK))
+    train_data, valid_data, _ = data_preparation(config, Dataset(config))
+    assert 0 < Trainer(config, BPR(config, train_data.dataset)).fit(train_data, valid_data)[0] < 1
+    assert "The script made its own Dataset" in caplog.text
+
+    config = Config("BPR", "ml-1m", config_dict=dict(QUICK))
+    assert 0 < Trainer(config, BPR(config, train_data.dataset)).fit(train_data, valid_data)[0] < 1
+    assert "The script made its own evaluation loader" in caplog.text
+
+    with pytest.raises(InputError, match="needs create_dataset"):
+        Dataset(Config("WPGRec", "ml-1m")).build()
 
 
 @pytest.fixture
