@@ -1,10 +1,8 @@
-"""RecBole's datasets under the protocol: neutral numbering and the one split."""
+"""RecBole's datasets under the protocol: the one split, and the rows of its parts."""
 
 import logging
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
-from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,7 @@ import recbole.data.dataset as stock_datasets
 import torch
 from recbole.config import Config
 from recbole.data.interaction import Interaction
-from recbole.utils import FeatureType, ModelType
+from recbole.utils import ModelType
 
 from recbole_wpgrec.data.benchmarks import Counts, check_counts
 from recbole_wpgrec.data.examples import unroll
@@ -25,7 +23,7 @@ from recbole_wpgrec.data.visits import COMMON_REPEATS, visit_keys, visit_starts
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.host.configuration import choose_settings, describe_protocol
 from recbole_wpgrec.host.metrics import Catalogue
-from recbole_wpgrec.host.reading import ExactlyRead
+from recbole_wpgrec.host.numbering import NeutrallyNumbered, encode
 from recbole_wpgrec.host.windows import (
     HISTORY_END,
     HISTORY_START,
@@ -37,13 +35,12 @@ from recbole_wpgrec.host.windows import (
 logger = logging.getLogger(__name__)
 
 
-class ProtocolDataset(ExactlyRead):
+class ProtocolDataset(NeutrallyNumbered):
     """Mixed into the dataset class that RecBole would use. Its filters and features still work.
 
     The parts up to `trains` train: `VALID` is for a refit, and `TEST` holds nothing out.
     """
 
-    kg_feat: Any
     rule: SplitRule
     split: Split
     catalogue: Catalogue
@@ -120,16 +117,16 @@ class ProtocolDataset(ExactlyRead):
         self.item_table = self._read_item_table()
         ratings = self.inter_feat.get(self.config["RATING_FIELD"])
         self._ratings = None if ratings is None else ratings.to_numpy(float, copy=True)
-        self._ids = self.inter_feat[[self.uid_field, self.iid_field]][self._parts != TRAIN]
+        self._hidden_ids: dict[str, pd.Series] = {}
         if self.rule.kind == "time":
-            self._hide_the_future(self.inter_feat.columns)
+            self._hide_unless(self._parts == TRAIN, self.inter_feat.columns)
         elif self._examples is not None:
-            self._hide_the_future([self.uid_field])
+            self._hide_unless(self._parts == TRAIN, [self.uid_field])
         super()._remap_ID_all()
 
     def _assign_parts(self) -> None:
         log, rule = self.inter_feat, self.rule
-        users, items = (_encode(log, field) for field in (self.uid_field, self.iid_field))
+        users, items = (encode(log, field) for field in (self.uid_field, self.iid_field))
         if rule.kind != "files":
             check_counts(self.dataset_name, Counts.of(log[self.uid_field], log[self.iid_field]))
             times = log[self.time_field].to_numpy()
@@ -149,50 +146,6 @@ class ProtocolDataset(ExactlyRead):
         self.dropped["test"] = int(np.sum(~kept)) - self.dropped["valid"]
         self.inter_feat, self._parts = log[kept].reset_index(drop=True), self._refitted(parts[kept])
 
-    def _hide_the_future(self, fields: Iterable[str]) -> None:
-        """Let RecBole number, count and average only what trains; other tokens become padding."""
-        log, trains = self.inter_feat, self._parts == TRAIN
-        for field in fields:
-            column, kind = log[field], self.field2type[field]
-            if kind == FeatureType.FLOAT:
-                log[field] = column.fillna(column[trains].mean())
-            elif kind == FeatureType.TOKEN:
-                log[field] = column.where(column.isin(column[trains].unique()))
-            elif kind == FeatureType.TOKEN_SEQ:
-                seen = set(np.concatenate(column[trains].to_numpy()))
-                log[field] = [cell[[token in seen for token in cell]] for cell in column]
-        for name, field in (("user_feat", self.uid_field), ("item_feat", self.iid_field)):
-            if (table := getattr(self, name)) is not None and field in fields:
-                setattr(self, name, table[table[field].isin(log[field])].reset_index(drop=True))
-        if self.iid_field in fields and hasattr(self, "entity2item"):
-            self._unlink_all_but({*log[self.iid_field].unique()})
-
-    def _unlink_all_but(self, items: set[str]) -> None:
-        """Take the other items out of the knowledge graph."""
-        others = [self.item2entity.pop(item) for item in self.item2entity.keys() - items]
-        for entity in others:
-            self.entity2item.pop(entity, None)
-        ends = self.kg_feat[[self.head_entity_field, self.tail_entity_field]]
-        self.kg_feat = self.kg_feat[~ends.isin(others).any(axis=1)].reset_index(drop=True)
-
-    def _remap(self, remap_list: list[tuple[pd.DataFrame, str, FeatureType]]) -> None:
-        """Number ids by their hash: RecBole's order of first appearance tells of the future."""
-        if not remap_list:
-            return
-        distinct, encoded = [], []  # RecBole gets each id of a column once, however long the log is
-        for table, field, kind in remap_list:
-            if kind == FeatureType.TOKEN:
-                codes, ids = pd.factorize(table[field])
-                short = pd.DataFrame({field: np.asarray(ids, dtype=object)})
-                encoded.append((table, field, codes, short))
-            distinct.append((short if kind == FeatureType.TOKEN else table, field, kind))
-        tokens = pd.Series(self._concat_remaped_tokens(distinct)[0]).dropna().unique()
-        first_field = remap_list[0][1]
-        first = pd.DataFrame({first_field: _by_hash(tokens)}), first_field, FeatureType.TOKEN
-        super()._remap([first, *distinct])
-        for table, field, codes, short in encoded:
-            table[field] = np.append(short[field], 0)[codes]  # the code of an empty cell is -1
-
     def _data_processing(self) -> None:
         super()._data_processing()
         order = self._make_split()
@@ -204,7 +157,7 @@ class ProtocolDataset(ExactlyRead):
         self.catalogue = Catalogue.of(
             self.config, split.users[train], split.items[train], ratings, self.item_num
         )
-        del self._ids, self._parts, self._ratings, self._times
+        del self._hidden_ids, self._parts, self._ratings, self._times
         if self._trains == TRAIN or not hasattr(self.config, "chosen"):  # a refit keeps the choices
             choose_settings(self.config, split)
             self._choose_exclusion()
@@ -233,15 +186,6 @@ class ProtocolDataset(ExactlyRead):
         else:
             self.split = Split(*rows) if self._examples is None else LiveSplit(*rows)
         return order
-
-    def _numbered(self, field: str, more_ids: Iterable[str]) -> tuple[Ints, np.ndarray]:
-        """Each row's number, and each number's id. What RecBole does not count comes last."""
-        numbers = self.inter_feat[field].to_numpy(np.int64, copy=True)
-        counted = self.field2id_token[field].astype(object)
-        hidden = self._ids[field][numbers[self._ids.index] == 0]
-        others = _by_hash({*hidden.unique(), *more_ids} - {*counted[1:]})
-        numbers[hidden.index] = len(counted) + pd.Index(others).get_indexer(hidden.astype(object))
-        return numbers, np.concatenate([counted, others])
 
     def _choose_exclusion(self) -> None:
         if self.config.resolved["exclude_history"] == "auto":
@@ -339,17 +283,6 @@ class ProtocolDataset(ExactlyRead):
             return super().inter_matrix(form, value_field)
         fields = self.uid_field, self.iid_field
         return self._create_sparse_matrix(self._rows_of(TRAIN), *fields, form, value_field)
-
-
-def _encode(log: pd.DataFrame, field: str) -> Ints:
-    """Return a code for each id, and keep the codes in the column, as comparing text is slow."""
-    codes, ids = pd.factorize(log[field])
-    log[field] = pd.Categorical.from_codes(codes, np.asarray(ids, dtype=object))
-    return codes
-
-
-def _by_hash(ids: Iterable[str]) -> np.ndarray:
-    return np.array(sorted(ids, key=lambda id_: blake2b(str(id_).encode()).digest()), dtype=object)
 
 
 @cache

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
 from recbole.data.interaction import Interaction
@@ -18,7 +19,8 @@ from torch import Tensor
 from tqdm import tqdm
 
 from recbole_wpgrec import parallel
-from recbole_wpgrec.data.histories import Ints
+from recbole_wpgrec.data.histories import Histories, Ints
+from recbole_wpgrec.data.split import LiveSplit
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.evaluation.accuracy import ByUser, hits, means, recalls_apart
 from recbole_wpgrec.evaluation.ranking import exclude, list_table, top_k
@@ -33,6 +35,34 @@ def masked_scores(model: AbstractRecommender, loader: RankingLoader, index: Ints
     A model may go on to score the items that do not train, as numbered in `dataset.item_ids`. Only
     a cut in time lets it list them; the other splits give all models the same candidates.
     """
+    dataset = loader.dataset
+    if isinstance(dataset.split, LiveSplit) and (weights := _item_weights(model)) is not None:
+        scores = _summed_weights(loader.queries.histories(index), weights)
+    else:
+        scores = _predict(model, loader, index)
+    if dataset.rule.kind != "time":
+        scores = scores[:, : dataset.item_num].contiguous()
+    return exclude(scores, loader.excluded(index, scores.shape[1]))
+
+
+def _item_weights(model: AbstractRecommender) -> Any:
+    """The items × items matrix of a general model that needs a history, but no trained user."""
+    if type(model).__module__.startswith("recbole."):
+        match type(model).__name__:
+            case "EASE" | "SLIMElastic":
+                return model.item_similarity
+            case "ItemKNN" if getattr(model, "method", "item") == "item":
+                return model.w
+    return None
+
+
+def _summed_weights(histories: Histories, weights: Any) -> Tensor:
+    ones, shape = np.ones(len(histories.items), np.float32), (len(histories), weights.shape[0])
+    sums = sp.csr_array((ones, (histories.owners, histories.items)), shape) @ weights
+    return torch.from_numpy(sums.toarray() if sp.issparse(sums) else np.asarray(sums))
+
+
+def _predict(model: AbstractRecommender, loader: RankingLoader, index: Ints) -> Tensor:
     inputs = loader.inputs(index).to(loader.config["device"])
     try:
         scores = model.full_sort_predict(inputs)
@@ -44,13 +74,11 @@ def masked_scores(model: AbstractRecommender, loader: RankingLoader, index: Ints
             f"full_sort_predict gave {scores.shape[1]} scores a user for "
             f"{loader.dataset.item_num} items, the padding item included"
         )
-    if loader.dataset.rule.kind != "time":
-        scores = scores[:, : loader.dataset.item_num].contiguous()
     if not loader.is_sequential and len(new := np.flatnonzero(loader.queries.is_new[index])):
         scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
         scores[new] = -torch.inf
         scores[new, : len(loader.trend)] = loader.trend.to(scores)
-    return exclude(scores, loader.excluded(index, scores.shape[1]))
+    return scores
 
 
 def _predict_each_pair(

@@ -14,7 +14,7 @@ from recbole.data.utils import _create_sampler
 from torch import Tensor
 
 from recbole_wpgrec.data.histories import Histories, Ints
-from recbole_wpgrec.data.split import PART_NAMES, TEST
+from recbole_wpgrec.data.split import PART_NAMES, TEST, VALID
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.evaluation.ranking import Pairs, pairs, rows_at_once
 from recbole_wpgrec.evaluation.rules import Trending
@@ -37,7 +37,8 @@ class RankingLoader(FullSortEvalDataLoader):
         self.users, self.targets = self.queries.users, self.queries.targets
         self.sample_size = len(self.queries)
         AbstractDataLoader.__init__(self, config, dataset, sampler=None)
-        if self.sample_size and (part != TEST or config["evaluate_test"]):
+        awaits_refit = config["refit"] and VALID in dataset.split.parts
+        if self.sample_size and (part != TEST or (config["evaluate_test"] and not awaits_refit)):
             self._describe()
 
     def _describe(self) -> None:
@@ -50,8 +51,6 @@ class RankingLoader(FullSortEvalDataLoader):
                 name, facts["visits"], facts["users"], facts["new_users"],
                 100 * facts["unlistable_share"], 100 * facts["repeat_share"],
             )  # fmt: skip
-        if not self.is_sequential and self.queries.is_new.any():
-            logger.info("In the %s, users who do not train get the trending items", name)
         if self.config["exclude_history"]:
             repeats = self.queries.repeats.sum()
             logger.log(
@@ -68,6 +67,9 @@ class RankingLoader(FullSortEvalDataLoader):
     @cached_property
     def trend(self) -> Tensor:
         """The scores for users whom a general model does not know."""
+        logger.info(
+            "In the %s, users who do not train get the trending items", PART_NAMES[self.part]
+        )
         return torch.from_numpy(Trending(self._dataset.split.train, self._dataset.item_num).trend)
 
     def newest_queries(self, users: Ints) -> Ints:

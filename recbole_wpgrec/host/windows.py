@@ -72,14 +72,14 @@ class HistoryReader:
             starts = self.log.offsets[np.searchsorted(self.log.offsets, ends) - 1]
             return self.log.stretches(starts, ends - starts)
         windows, lengths = batch[self.item_field], batch[self.length_field]
-        histories = whole_histories(batch, windows, lengths, self.items)
+        histories = _whole_histories(batch, windows, lengths, self.items)
         if self.times is None or HISTORY_START not in batch:
             return histories
         times = self.times[spans(batch[HISTORY_START].cpu().numpy(), histories.lengths)]
         return Histories(histories.items, histories.offsets, times)
 
 
-def whole_histories(
+def _whole_histories(
     batch: Interaction, windows: Tensor, window_lengths: Tensor, source: Ints
 ) -> Histories:
     """Return each row's window, after the older items that the row points to, if it does."""

@@ -15,7 +15,7 @@ from recbole_wpgrec.data.split import TEST, TRAIN, VALID
 from recbole_wpgrec.evaluation.accuracy import list_items, means, measure
 from recbole_wpgrec.evaluation.rules import RULES
 from recbole_wpgrec.host.assembly import configure, create_trainer, load_data, merge_settings
-from recbole_wpgrec.host.evaluation import rank
+from recbole_wpgrec.host.evaluation import masked_scores, rank
 from recbole_wpgrec.host.training import train_epochs
 from recbole_wpgrec.models.rules import Trending
 
@@ -160,6 +160,19 @@ def test_a_general_model_gives_new_users_the_trending_items():
         lists[model], is_new = rank(trainer.model, loaders.test).items, loaders.test.queries.is_new
     assert ((lists["BPR"] == lists["Trending"]).all(axis=1) == is_new).all()
     assert is_new.any()
+
+
+@pytest.mark.parametrize("model", ["EASE", "ItemKNN", "SLIMElastic"])
+def test_item_to_item_models_read_the_live_history(model):
+    trainer, (*_, loader) = stage(shop_log(), model)
+    index = np.arange(len(loader.users))
+    live = masked_scores(trainer.model, loader, index)[:, 1:]
+    own = trainer.model.full_sort_predict(loader.inputs(index)).reshape(len(index), -1)[:, 1:]
+    is_same = (live - own).abs().amax(1).numpy() < 1e-5
+    trained_rows = loader.dataset.split.train.lengths[loader.dataset.query_users]
+    assert is_same[loader.histories.lengths == trained_rows].all()
+    assert 0 < is_same.sum() < len(index)
+    assert live[loader.queries.is_new].unique(dim=0).shape[0] > 1
 
 
 def trained(log, model, trains, **settings):
