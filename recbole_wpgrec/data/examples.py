@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from recbole_wpgrec.data.histories import Ints
 from recbole_wpgrec.data.split import SHOWN, TRAIN
 
 
 def unroll(
-    users: Sequence[str], lists: Sequence[Sequence[str]], items: Sequence[str], parts: Sequence[int]
+    users: Sequence[str], lists: Sequence[Sequence[str]], items: Sequence[str], parts: Ints
 ) -> pd.DataFrame:
     """Return the examples as a log with the columns user, item, part and example.
 
