@@ -30,8 +30,8 @@ def recorded_run(out, precision):
         weights = [weight for group in optimizer.param_groups for weight in group["params"]]
         steps.append(torch.cat([weight.grad.flatten() for weight in weights]))
     with register_optimizer_step_pre_hook(record):
-        run("WPGRec", "toy", out=f"{{out}}-{{precision}}", learner="sgd", softmax_precision=precision,
-            **{SETTINGS})
+        run("WPGRec", "toy", out=f"{{out}}-{{precision}}", softmax_precision=precision,
+            learner="sgd", **{SETTINGS})
     return torch.stack(steps)
 
 if __name__ == "__main__":

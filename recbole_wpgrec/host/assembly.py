@@ -16,7 +16,7 @@ from recbole.config import Config
 from recbole.data import data_preparation
 from recbole.data.dataloader import TrainDataLoader
 from recbole.trainer import Trainer
-from recbole.utils import init_seed
+from recbole.utils import KGDataLoaderState, init_seed
 
 from recbole_wpgrec.data.split import TRAIN
 from recbole_wpgrec.errors import InputError
@@ -166,6 +166,8 @@ def require_known_keys(config: Config) -> None:
         train, _, test = load_data(config)
         model = _build_trainer(config, train._dataset).model
         if keys.unread_keys(config):
+            if hasattr(train, "set_mode"):  # a knowledge graph's loader
+                train.set_mode(KGDataLoaderState.RSKG)
             model.calculate_loss(next(iter(train)).to(config["device"]))
             masked_scores(model.eval(), test, np.arange(1))
         for note in keys.settle_unread_keys(config):
