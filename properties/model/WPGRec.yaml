@@ -42,3 +42,10 @@ mask_history: false
 label_smoothing: 0.0
 softmax_samples: 0
 lag_neighbours: 0
+candidates: 200
+correction_size: 16
+withheld_share: 0.5
+two_hops: false
+use_trends: false
+use_time: false
+hidden_id_prob: 0.0

@@ -7,6 +7,11 @@ whole_history: true
 mask_history: true
 softmax_samples: 2048
 lag_neighbours: 512
+candidates: 128
+correction_size: 32
+two_hops: true
+use_trends: true
+hidden_id_prob: 0.1
 
 # Neither of these two stages helped it on validation data.
 use_graph: false
@@ -18,7 +23,9 @@ decay_share: 0.5
 weight_decay: 0.01
 
 # Chosen from the training data's size and density, in recbole_wpgrec/host/automatic.py.
+use_time: auto
 epochs: auto
+eval_step: auto
 train_batch_size: auto
 embedding_size: auto
 feed_forward_ratio: auto

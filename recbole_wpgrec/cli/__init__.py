@@ -15,7 +15,7 @@ from recbole_wpgrec.cli.flags import join_values, parse_settings
 from recbole_wpgrec.cli.training import models_and_keys
 from recbole_wpgrec.errors import InputError, is_out_of_memory
 
-COMMANDS = ("prepare", "run", "tune", "compare", "fit", "recommend", "explain")
+COMMANDS = ("prepare", "run", "tune", "compare", "fit", "recommend", "similar", "explain")
 
 
 def main(argv: list[str] | None = None) -> int:

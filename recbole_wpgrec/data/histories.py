@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
 Times = NDArray[np.float64]  # seconds since 1970
+Floats = NDArray[np.float32]
 
 
 def spans(starts: Ints, lengths: Ints) -> Ints:

@@ -5,18 +5,25 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_wpgrec.data.histories import Histories
+from recbole_wpgrec.data.visits import visit_starts
+
+TARGETS_A_VISIT = 6  # more, of one history in one epoch, cost time and add no accuracy
 
 _SPARSE, _DENSE = 15, 250  # training targets an item
 _WIDE = 100_000  # training targets
 
 
 class Shape(NamedTuple):
-    targets: int  # training rows that have a history
+    targets: int  # in an epoch
     items: int
+    has_times: bool = False
 
     @classmethod
     def of(cls, histories: Histories, item_count: int) -> "Shape":
-        return cls(max(int(np.maximum(histories.lengths - 1, 0).sum()), 1), item_count - 1)
+        starts = visit_starts(histories)
+        sizes = np.bincount(starts[starts > histories.offsets[histories.owners]])
+        targets = int(sizes.clip(max=TARGETS_A_VISIT).sum())
+        return cls(max(targets, 1), item_count - 1, histories.times is not None)
 
 
 TYPICAL = Shape(100_000, 10_000)
@@ -32,8 +39,11 @@ def plus_settings(shape: Shape) -> dict[str, int | float]:
     # About a hundred steps an epoch, but enough rows a step to pay for updating every item.
     batch = max(np.clip(shape.targets / 128, 32, 1024), min(shape.items / 16, 8192))
     is_wide = shape.targets >= _WIDE  # and a wide model needs more regularisation still
+    epochs = round(np.clip(12 * (120_000 / shape.targets) ** 0.3, 3, 30))
     return {
-        "epochs": round(np.clip(12 * (120_000 / shape.targets) ** 0.3, 3, 30)),
+        "use_time": shape.has_times,
+        "epochs": epochs,
+        "eval_step": -(-epochs // 2),
         "train_batch_size": 2 ** round(np.log2(batch)),
         "embedding_size": 64 * round(by_density(4, 3)) if is_wide else 128,
         "feed_forward_ratio": round(by_density(1 if is_wide else 2, 4)),

@@ -12,7 +12,7 @@ from torch import Tensor
 from recbole_wpgrec.data.split import TEST
 from recbole_wpgrec.host.dataset import ProtocolDataset
 from recbole_wpgrec.host.patches import to_device
-from recbole_wpgrec.serving.saved import SavedModel
+from recbole_wpgrec.serving.saved import SavedModel, class_path
 
 Snapshot = dict[str, dict[str, Any]]
 
@@ -41,6 +41,7 @@ def export(model: AbstractRecommender, config: Config, dataset: ProtocolDataset)
     values: dict[str, Any] = {
         "histories.items": histories.items,
         "histories.offsets": histories.offsets,
+        "histories.times": histories.times,
     }
     if hasattr(model, "saved_tensors"):
         values |= model.saved_tensors()
@@ -50,10 +51,16 @@ def export(model: AbstractRecommender, config: Config, dataset: ProtocolDataset)
     tensors = {}
     for name, value in (model.state_dict() | values).items():
         tensors |= {key: tensor.detach().cpu() for key, tensor in _as_tensors(name, value).items()}
-    user_ids, item_ids = (
-        dataset.field2id_token[field].tolist() for field in (dataset.uid_field, dataset.iid_field)
+    item_ids = dataset.item_ids[: None if config["use_item_features"] else dataset.item_num]
+    return SavedModel(
+        model=config.model,
+        config=config.resolved | config.chosen,
+        user_ids=dataset.field2id_token[dataset.uid_field].tolist(),
+        item_ids=item_ids.tolist(),
+        tensors=tensors,
+        model_class=class_path(config.model_class),
+        new_items=len(item_ids) - dataset.item_num,
     )
-    return SavedModel(config.model, config.resolved | config.chosen, user_ids, item_ids, tensors)
 
 
 def _as_tensors(name: str, value: Any) -> dict[str, Tensor]:

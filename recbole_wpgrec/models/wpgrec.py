@@ -1,6 +1,7 @@
 """WPGRec as a RecBole model. docs/extending.md shows how to build on it."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,20 +11,25 @@ from recbole.data.interaction import Interaction
 from recbole.model.abstract_recommender import SequentialRecommender
 from torch import Tensor, nn
 
+from recbole_wpgrec.data.histories import Histories, Ints
+from recbole_wpgrec.data.queries import Queries
 from recbole_wpgrec.data.split import Split
+from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.host.automatic import plus_settings
 from recbole_wpgrec.host.dataset import ProtocolDataset
 from recbole_wpgrec.models.parts import Part, parts_by_fold
 from recbole_wpgrec.models.trainer import WPGRecTrainer
 from recbole_wpgrec.nn.arrays import to_device_of
 from recbole_wpgrec.nn.builder import build_network
+from recbole_wpgrec.nn.content import Content, features_of
+from recbole_wpgrec.nn.evidence import Evidence
 from recbole_wpgrec.nn.graphs import Folds, TrainingGraph
-from recbole_wpgrec.nn.lags import LagGraphs
 from recbole_wpgrec.nn.network import WPGRecNetwork
 from recbole_wpgrec.nn.sampling import CatalogueSampler
 from recbole_wpgrec.nn.scoring import Scorer
 from recbole_wpgrec.nn.settings import WPGRecSettings
 from recbole_wpgrec.nn.stored import stored_rank
+from recbole_wpgrec.nn.withholding import collect_examples
 
 _SHARED_PACE = 0.1  # for Θ and W_f, a step in which moves every user and every item
 _COPIES = 10  # of the weights: gradient, Adam's two, average, the best so far, and a checkpoint
@@ -40,13 +46,16 @@ class WPGRec(SequentialRecommender):
         super().__init__(config, dataset)
         self.settings = self.settings_class.read(config.final_config_dict)
         self.network = self.build_network(self.settings, self.n_items)
-        self.histories = dataset.split.train
+        self.histories, self.content = dataset.split.train, None
+        if self.settings.use_time and self.histories.times is None:
+            raise InputError("use_time needs a split in time, as with --config_files=time")
+        if self.settings.use_item_features:
+            self.content = Content.of(dataset.item_table, dataset.item_ids.tolist())
+            self.content.add_to(self.network)
         self.read_histories = dataset.history_reader
         self.folds = Folds(self.network, self.histories, np.random.default_rng(config["seed"]))
         self.sampler = CatalogueSampler(self.histories, self.n_items, self.settings.softmax_samples)
-        self.lags = None
-        if limit := self.settings.lag_neighbours:
-            self.lags = LagGraphs.of(self.histories, self.n_items, limit)
+        self.seed = config["seed"]
         self.unaveraged_weights: Tensor | None = None  # where the next epoch starts from
 
         self._scorer: Scorer | None = None
@@ -82,23 +91,45 @@ class WPGRec(SequentialRecommender):
         return torch.cat(users)[to_device_of(vectors.table, np.argsort(np.concatenate(places)))]
 
     def predict(self, interaction: Interaction) -> Tensor:
-        return self.scorer.pair_scores(self.read_histories(interaction), interaction[self.ITEM_ID])
+        return self.scorer.pair_scores(self._known(interaction), interaction[self.ITEM_ID])
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
-        return self.scorer.scores(self.read_histories(interaction))
+        return self.scorer.scores(self._known(interaction))
 
     @property
     def scorer(self) -> Scorer:
         """The network on the whole training graph, made anew after the weights have changed."""
         if self._scorer is None:
             graph = TrainingGraph(self.network, self.histories).tables()
-            lags = self.lags and self.lags.to(next(self.parameters()).device)
-            self._scorer = Scorer(self.network, graph, lags)
+            self._scorer = Scorer(self.network, graph, self.evidence)
         return self._scorer
+
+    @cached_property
+    def evidence(self) -> Evidence | None:
+        if not self.network.correction:
+            return None
+        return Evidence.of(self.settings, self.histories, self.n_items, features_of(self.network))
+
+    def learn_from_held_out(self, queries: Queries) -> None:
+        """Let the correction learn from `queries` too, once they have served their test."""
+        if self.network.correction and (
+            examples := collect_examples([(self.scorer, queries)], self.seed)
+        ):
+            self.network.correction.fit(examples, afresh=False)
+
+    def continue_from(self, earlier: WPGRecNetwork, numbers: Ints) -> None:
+        """Take the weights of a network of fewer items, whose item n is `numbers[n]` here."""
+        weights = self.network.state_dict()
+        for name, weight in earlier.state_dict().items():
+            if weight.shape == weights[name].shape:
+                weights[name].copy_(weight)
+            else:
+                weights[name][to_device_of(weight, numbers)] = weight
+        self._forget_tables()
 
     def optimiser_options(self, name: str) -> dict[str, float]:
         """How the weight `name` departs from the rest. `pace` is its share of the learning rate."""
-        if name == "network.embeddings.weight" and self.settings.embedding_decay is not None:
+        if name.startswith("network.embeddings.") and self.settings.embedding_decay is not None:
             return {"weight_decay": self.settings.embedding_decay}
         if name in ("network.fusion.weight", "network.propagation.theta"):
             return {"pace": _SHARED_PACE}
@@ -106,11 +137,11 @@ class WPGRec(SequentialRecommender):
 
     def saved_tensors(self) -> dict[str, Tensor]:
         """What a saved model needs beside the weights."""
-        groups = {"graph": self.scorer.graph, "lags": self.lags}
+        parts = {"graph.": self.scorer.graph, "content.": self.content, "": self.evidence}
         return {
-            f"{group}.{name}": tensor
-            for group, graphs in groups.items()
-            for name, tensor in (graphs.tensors() if graphs else {}).items()
+            prefix + name: tensor
+            for prefix, part in parts.items()
+            for name, tensor in (part.tensors() if part else {}).items()
         }
 
     @classmethod
@@ -120,10 +151,11 @@ class WPGRec(SequentialRecommender):
         lengths = split.train.lengths
         longest = min(int(lengths.max()), settings.MAX_ITEM_LIST_LENGTH)
         rows = min(config["train_batch_size"], int(lengths.sum()))
+        with torch.device("meta"):
+            network = cls.build_network(settings, items)
+        weights = sum(weight.numel() for weight in network.parameters())
         return {
-            f"the weights for {items - 1:,} items: lower embedding_size": (
-                _COPIES * items * settings.embedding_size
-            ),
+            f"the weights for {items - 1:,} items: lower embedding_size": _COPIES * weights,
             "a batch: lower train_batch_size or MAX_ITEM_LIST_LENGTH": (
                 16 * rows * (longest + settings.embedding_size)
             ),
@@ -147,6 +179,11 @@ class WPGRec(SequentialRecommender):
     def _forget_tables(self, *_: object) -> None:
         self._scorer = None
         self.folds.renew(0)
+
+    def _known(self, interaction: Interaction) -> Histories:
+        """Each row's history. With features, it keeps the new items that have any."""
+        histories = self.read_histories(interaction, untrained=self.content is not None)
+        return histories.only(self.scorer.is_known[histories.items])
 
     def _parts(self, interaction: Interaction) -> Iterator[Part]:
         users = interaction[self.USER_ID].cpu().numpy()

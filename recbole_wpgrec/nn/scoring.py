@@ -1,4 +1,4 @@
-"""A trained network with its graphs: the one path from histories to scores."""
+"""A trained network with its graph and its counts: the one path from histories to scores."""
 
 from collections.abc import Iterator
 
@@ -9,13 +9,15 @@ from torch import Tensor
 from recbole_wpgrec.data.batches import Prefixes
 from recbole_wpgrec.data.histories import Histories, in_pieces
 from recbole_wpgrec.evaluation.ranking import rows_at_once
+from recbole_wpgrec.nn.arrays import to_device_of
 from recbole_wpgrec.nn.chebyshev import GraphTables
-from recbole_wpgrec.nn.correction import Shortlist
-from recbole_wpgrec.nn.lags import LagGraphs
+from recbole_wpgrec.nn.content import DescribedEmbeddings
+from recbole_wpgrec.nn.embeddings import ItemVectors
+from recbole_wpgrec.nn.evidence import Evidence, Shortlist
 from recbole_wpgrec.nn.network import Encoding, WPGRecNetwork, in_evaluation_mode
+from recbole_wpgrec.nn.products import product
 
-_SHORTLISTS_AT_ONCE = {"cpu": 64, "cuda": 2048}
-_TILE = 2**18  # scores; on a CPU, a product whose result stays in the cache is much faster
+_SHORTLISTS_AT_ONCE = 64  # few enough to stay in the cache
 
 
 class Scorer:
@@ -26,11 +28,20 @@ class Scorer:
 
     @torch.no_grad()
     def __init__(
-        self, network: WPGRecNetwork, graph: GraphTables | None, lags: LagGraphs | None = None
+        self, network: WPGRecNetwork, graph: GraphTables | None, evidence: Evidence | None = None
     ) -> None:
-        self.network, self.graph, self.lags = in_evaluation_mode(network), graph, lags
-        self.vectors = self.network.look_up()
-        self.items = self.network.items(self.vectors.table, graph)
+        self.network, self.graph, self.evidence = in_evaluation_mode(network), graph, evidence
+        embeddings = self.network.embeddings
+        trained = evidence.lags.counts[:, 0] > 0 if evidence else np.arange(network.item_count) > 0
+        if isinstance(embeddings, DescribedEmbeddings):
+            table, self.is_known = embeddings.of_all(trained)
+        else:
+            table, self.is_known = embeddings(None), trained
+        if not (evidence and evidence.clock):  # only a cut in time hides items of the catalogue
+            self.is_known[1 : network.item_count] = True
+        self.unlistable = 1 + np.flatnonzero(~self.is_known[1:])
+        self.vectors = ItemVectors(table, np.arange(len(table)))
+        self.items = self.network.items(table, graph).detach()
 
     @torch.no_grad()
     def users(self, histories: Histories) -> Tensor:
@@ -49,11 +60,11 @@ class Scorer:
     @torch.no_grad()
     def products(self, histories: Histories) -> Tensor:
         """The network's own scores, (histories, items)."""
-        users = self.users(histories)
-        scores, step = users.new_empty(len(users), len(self.items)), -(-_TILE // len(users))
-        for tile, items in zip(scores.split(step, 1), self.items.split(step), strict=True):
-            torch.mm(users, items.T, out=tile)
-        return scores
+        return self.without_unlistable(product(self.users(histories), self.items.T))
+
+    def without_unlistable(self, scores: Tensor) -> Tensor:
+        """Give −∞ to the items that neither trained nor have features, in place."""
+        return scores.index_fill_(1, to_device_of(scores, self.unlistable), -torch.inf)
 
     @torch.no_grad()
     def scores(self, histories: Histories) -> Tensor:
@@ -61,7 +72,8 @@ class Scorer:
         scores = self.products(histories)
         if correction := self.network.correction:
             for rows, shortlist in self.shortlists(histories, scores):
-                scores[rows].scatter_add_(1, shortlist.items, correction(shortlist).to(scores))
+                items = shortlist.items.to(scores.device)
+                scores[rows].scatter_add_(1, items, correction(shortlist).to(scores))
         return scores
 
     @torch.no_grad()
@@ -75,11 +87,9 @@ class Scorer:
         return torch.cat(scores)
 
     def shortlists(self, histories: Histories, scores: Tensor) -> Iterator[tuple[slice, Shortlist]]:
-        """The candidates by the network's own `scores`, a few rows at a time."""
-        assert self.lags is not None
-        step = _SHORTLISTS_AT_ONCE.get(scores.device.type, 64)
-        repeats = not self.network.settings.exclude_history
-        for start in range(0, len(histories), step):
-            rows = slice(start, start + step)
-            some = histories.take(np.arange(len(histories))[rows])
-            yield rows, Shortlist.of(self.lags, some, scores[rows], repeats)
+        """The candidates, given the network's own `scores`, a few rows at a time."""
+        assert self.evidence is not None
+        numbers, scores = np.arange(len(histories)), scores.cpu()
+        for start in numbers[::_SHORTLISTS_AT_ONCE]:
+            rows = slice(start, start + _SHORTLISTS_AT_ONCE)
+            yield rows, self.evidence.shortlist(histories.take(numbers[rows]), scores[rows])

@@ -1,9 +1,9 @@
 """WPGRec's configuration keys. Their defaults live in `properties/model/`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import pywt
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from recbole_wpgrec.config import Count, Settings, Share, Weight
 from recbole_wpgrec.errors import suggestion
@@ -50,6 +50,24 @@ class WPGRecSettings(Settings):
     label_smoothing: Share
     softmax_samples: Annotated[int, Field(ge=0)]
     lag_neighbours: Annotated[int, Field(ge=0, le=10_000)]
+
+    # Models of format 1 lack these keys, and have these values.
+    candidates: Annotated[int, Field(ge=2, le=10_000)] = 200
+    correction_size: Annotated[int, Field(ge=1, le=1024)] = 16
+    withheld_share: Share = 0.5
+    two_hops: bool = False
+    use_trends: bool = False
+    use_time: bool = False
+    use_item_features: bool = False
+    hidden_id_prob: Share = 0.0
+    eval_step: int = 1
+    time_limit: float | None = None
+
+    @model_validator(mode="after")
+    def _features_replace_the_graph(self) -> Self:
+        if self.use_item_features and self.use_graph:
+            raise ValueError("use_item_features needs use_graph: false, as new items have no edges")
+        return self
 
     @field_validator("wavelet")
     @classmethod

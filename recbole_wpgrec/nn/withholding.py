@@ -1,63 +1,114 @@
-"""The newest training items, kept from network and graphs until the correction is fitted."""
+"""The newest training rows, kept from network and counts until the correction is fitted on them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from recbole_wpgrec.data.histories import Histories, in_pieces, spans
+from recbole_wpgrec.data.histories import Histories, in_pieces
+from recbole_wpgrec.data.queries import Queries, later_visits
+from recbole_wpgrec.data.visits import cut_time, visit_starts
+from recbole_wpgrec.evaluation.accuracy import hits
 from recbole_wpgrec.evaluation.ranking import rows_at_once
-from recbole_wpgrec.nn.arrays import to_device_of
-from recbole_wpgrec.nn.correction import Shortlist
+from recbole_wpgrec.nn.content import features_of
+from recbole_wpgrec.nn.correction import Examples
+from recbole_wpgrec.nn.evidence import NO_CHANCE, Evidence
 from recbole_wpgrec.nn.graphs import TrainingGraph
-from recbole_wpgrec.nn.lags import LagGraphs
 from recbole_wpgrec.nn.network import WPGRecNetwork
 from recbole_wpgrec.nn.scoring import Scorer
 
-_TARGETS = 24_000  # about as many as are worth withholding
-_EXAMPLES, _DRAFT_EXAMPLES = 12_000, 1_500  # of those on their shortlist, for the MLP
+MOST_EXAMPLES = 12_000
+
+_TARGETS = 24_000  # without times, about as many as are worth withholding
+_VISITS = 4_000  # with times, as many as are enough
+_CUTS = (0.9, 0.8, 0.7, 0.6)  # of the rows, for as long as the later visits are too few
+_ROWS_AT_ONCE = 1024
+
+Period = tuple[Histories, Queries]  # the rows that are counted, and those that are then asked for
 
 
 class Withheld:
-    """`earlier` is `histories` without some users' last item or, if users are few, last items."""
+    """The network trains on `earlier`. Each of `periods` asks for rows that come after those."""
 
-    def __init__(self, network: WPGRecNetwork, histories: Histories, seed: int) -> None:
-        self.network, self.histories = network, histories
-        rng, lengths = np.random.default_rng(seed), histories.lengths
-        wanted = _TARGETS / max(int(np.sum(lengths > 2)), 1)
-        counts = np.minimum(wanted + rng.random(len(lengths)), np.maximum(lengths // 10, 1))
-        counts = counts.astype(np.int64) * (lengths > 2)  # each keeps a target to train on
-        self.earlier = histories.first(lengths - counts)
-        self.positions = rng.permutation(spans(histories.offsets[1:] - counts, counts))
-        limit = network.settings.lag_neighbours
-        self.lags = LagGraphs.of(self.earlier, network.item_count, limit)
+    def __init__(self, histories: Histories, seed: int) -> None:
+        self.seed = seed
+        if histories.times is None:
+            self.periods = [_last_items(histories, np.random.default_rng(seed))]
+        else:
+            self.periods = list(_last_periods(histories))
+        self.earlier = self.periods[-1][0] if self.periods else histories
 
-    @torch.no_grad()
-    def fit_correction(self, draft: bool = False) -> None:
-        """Fit on the withheld targets, which the network must not have trained on yet."""
-        wanted, count = _DRAFT_EXAMPLES if draft else _EXAMPLES, 0
-        store: list[Tensor] = []  # filled in place, as joining pieces would double the memory
-        for shortlist, places in self._examples():
-            parts = [part[: wanted - count] for part in (*shortlist, places)]
-            store = store or [part.new_empty(wanted, *part.shape[1:]) for part in parts]
-            for whole, part in zip(store, parts, strict=True):
-                whole[count : count + len(part)] = part
-            if (count := count + len(parts[0])) == wanted:
-                break
-        if self.network.correction and count:
-            *examples, targets = (whole[:count] for whole in store)
-            self.network.correction.fit(Shortlist(*examples), targets)
+    def fit_correction(self, network: WPGRecNetwork, wanted: int = MOST_EXAMPLES) -> None:
+        graph, features = TrainingGraph(network, self.earlier).tables(), features_of(network)
 
-    def _examples(self) -> Iterator[tuple[Shortlist, Tensor]]:
-        """The shortlists that hold their withheld target, and its places in them."""
-        network, histories = self.network, self.histories
-        graph = TrainingGraph(network, self.earlier).tables()
-        scorer = Scorer(network, graph, self.lags.to(next(network.parameters()).device))
-        step = min(rows_at_once(len(scorer.items)), _DRAFT_EXAMPLES)
-        for positions in in_pieces(self.positions, step):
-            users = histories.owners[positions]
-            known = histories.take(users).first(positions - histories.offsets[users])
-            following = to_device_of(scorer.items, histories.items[positions, None])
-            for rows, shortlist in scorer.shortlists(known, scorer.products(known)):
-                yield shortlist.find(following[rows])
+        def tests() -> Iterator[tuple[Scorer, Queries]]:
+            for counted, queries in self.periods:
+                evidence = Evidence.of(network.settings, counted, network.item_count, features)
+                yield Scorer(network, graph, evidence), queries
+
+        if examples := collect_examples(tests(), self.seed, wanted):
+            network.correction.fit(examples)
+
+
+def _last_items(histories: Histories, rng: np.random.Generator) -> Period:
+    """Some users' last item or, if users are few, their last items."""
+    lengths = histories.lengths
+    wanted = _TARGETS / max(int(np.sum(lengths > 2)), 1)
+    counts = np.minimum(wanted + rng.random(len(lengths)), np.maximum(lengths // 10, 1))
+    counts = counts.astype(np.int64) * (lengths > 2)  # each keeps a target to train on
+    asked = histories.rows_after < counts[histories.owners]
+    known = np.ones(histories.items.max() + 1, dtype=bool)
+    return histories.only(~asked), Queries.of_visits(histories, asked, ~asked, known, _TARGETS)
+
+
+def _last_periods(histories: Histories) -> Iterator[Period]:
+    """The newest tenths of a timed log, the newest first."""
+    times = histories.times
+    assert times is not None
+    follows_a_visit = visit_starts(histories) > histories.offsets[histories.owners]
+    end, visits = np.inf, 0
+    for share in _CUTS:
+        start = cut_time(times, share)
+        if visits >= _VISITS or not follows_a_visit[times < start].any():
+            return
+        queries = later_visits(histories, start, end)
+        if len(queries):
+            yield histories.only(times < start), queries
+        end, visits = start, visits + len(queries)
+
+
+@torch.no_grad()
+def collect_examples(
+    tests: Iterable[tuple[Scorer, Queries]], seed: int, wanted: int = MOST_EXAMPLES
+) -> Examples | None:
+    """Shortlists for queries whose targets the scorer beside them has not trained on."""
+    store, count = [], 0  # filled in place, as joining pieces would double the memory
+    for examples in (each for test in tests for each in _examples(*test, seed)):
+        parts = [part[: wanted - count] for part in examples]
+        if not store:
+            store = [part.new_empty(wanted, *part.shape[1:]) for part in parts]
+        for whole, part in zip(store, parts, strict=True):
+            whole[count : count + len(part)] = part
+        if (count := count + len(parts[0])) == wanted:
+            break
+    return Examples(*(whole[:count] for whole in store)) if count else None
+
+
+def _examples(scorer: Scorer, queries: Queries, seed: int) -> Iterator[Examples]:
+    known = np.pad(scorer.is_known, (0, max(len(queries.known) - len(scorer.is_known), 0)))
+    queries = replace(queries, known=known)
+    # Figures are means over users, so one with many visits counts for less in each.
+    worth = np.bincount(queries.users)[queries.users] ** -0.5
+    order = np.random.default_rng(seed).permutation(len(queries))
+    for index in in_pieces(order, min(rows_at_once(len(known)), _ROWS_AT_ONCE)):
+        histories = queries.histories(index)
+        for rows, (items, scores, features) in scorer.shortlists(
+            histories, scorer.products(histories)
+        ):
+            found = hits(queries.targets.take(index[rows]), items.numpy())
+            found &= scores.numpy() > NO_CHANCE
+            kept = np.flatnonzero(found.any(axis=1))
+            weights = worth[index[rows]] * found.sum(axis=1).clip(min=1) ** -0.3
+            weights = torch.from_numpy(found * weights[:, None]).float()
+            yield Examples(scores[kept], features[kept].half(), weights[kept])

@@ -1,17 +1,17 @@
 """What a model makes of one user's history."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-import torch
 
-from recbole_wpgrec.data.batches import Prefixes, Runs
-from recbole_wpgrec.data.cells import Source
-from recbole_wpgrec.data.histories import Histories
-from recbole_wpgrec.data.logs import ReadOptions
+from recbole_wpgrec.data.histories import Histories, Ints, in_pieces
+from recbole_wpgrec.data.options import ReadOptions
+from recbole_wpgrec.errors import InputError
+from recbole_wpgrec.evaluation.ranking import rows_at_once
+from recbole_wpgrec.nn.gate import EvenGate
 from recbole_wpgrec.nn.scoring import Scorer
+from recbole_wpgrec.serving.catalogue import Titles
 from recbole_wpgrec.serving.recommender import Recommender
 
 _REASONS = 3
@@ -22,6 +22,7 @@ class Listed(NamedTuple):
     label: str
     score: float
     reasons: list[tuple[str, float]]  # past items, and how far the log-probability falls without
+    remarks: list[str]  # that the user has had it, that it is trending, or that it is new
 
 
 @dataclass(frozen=True)
@@ -39,53 +40,67 @@ class Explanation:
     listed: list[Listed]
 
     @classmethod
-    @torch.no_grad()
     def of(
         cls,
         recommender: Recommender,
         user: object,
         k: int,
-        titles: Source | Mapping[Any, str] | None,
+        titles: Titles | None,
         options: ReadOptions,
     ) -> Self:
-        [user_id], histories = recommender.known_histories([user])
-        labels, network = recommender.item_ids, recommender.scorer.network
+        [user_id], history = recommender.memory.known([user])
+        if not len(history.items):
+            raise InputError(f"The model does not know the user {user_id!r}")
+        labels, scorer = recommender.items.ids, recommender.scorer
         if titles is not None:
-            names = recommender.titles(titles, options)
+            names = recommender.items.titles(titles, options)
             labels = np.where(names == "", labels, names + " [" + labels + "]")
-        prefixes = Prefixes.of(histories, Runs.whole(histories, np.array([0])), network.window)
-        with network.without_dropout():
-            subbands = network.subbands(prefixes)
 
         best = recommender.recommend(k=k, users=[user_id])
-        tried, falls = _falls(recommender.scorer, histories)
+        items = recommender.items.numbers(best.item_id)
+        tried, falls = _falls(scorer, history, items)
         listed = []
-        for item, score in zip(recommender.item_numbers(best.item_id), best.score, strict=True):
-            strongest = np.argsort(-falls[:, item])[:_REASONS]
-            reasons = [(labels[tried[n]], falls[n, item]) for n in strongest if falls[n, item] > 0]
-            listed.append(Listed(labels[item], score, reasons))
+        for item, score, fall in zip(items, best.score, falls.T, strict=True):
+            strongest = np.argsort(-fall)[:_REASONS]
+            reasons = [(labels[tried[n]], fall[n]) for n in strongest if fall[n] > 0]
+            listed.append(Listed(labels[item], score, reasons, _remarks(scorer, history, item)))
+        encoding = scorer.encode(history)
         return cls(
             model=recommender.saved.model,
             user=user_id,
-            history=labels[histories.items].tolist(),
-            tau=network.tau,
-            magnitudes=network.bands(prefixes.tokens).norm(dim=2).numpy(),
-            attention=subbands.attention[0][..., 0].numpy(),
-            gate=subbands.log_gate[0].exp().numpy(),
-            has_gate=network.gate is not None,
+            history=labels[history.items].tolist(),
+            tau=encoding.subbands.layout.tau,
+            magnitudes=encoding.subbands.values()[0].norm(dim=2).detach().numpy(),
+            attention=encoding.attention[0].numpy(),
+            gate=encoding.log_gate[0].exp().numpy(),
+            has_gate=not isinstance(scorer.network.gate, EvenGate),
             listed=listed,
         )
 
 
-def _falls(scorer: Scorer, history: Histories) -> tuple[np.ndarray, np.ndarray]:
-    """The recent items, and how far each candidate's log-probability falls without each of them."""
-    items = history.items
-    tried = np.unique(history.last(_ITEMS_TRIED).items)
-    variants = [items, *(items[items != item] for item in tried)]
-    if not len(variants[-1]):  # a single item: set it against an even guess
-        variants.pop()
-    lengths = np.array([len(variant) for variant in variants])
-    scores = scorer.scores(Histories.from_lengths(np.concatenate(variants), lengths))
-    likelihoods = scores.log_softmax(1).numpy()
-    without = likelihoods[1:] if len(variants) > 1 else -np.log(scores.shape[1])
-    return tried, likelihoods[:1] - without
+def _falls(scorer: Scorer, history: Histories, listed: Ints) -> tuple[Ints, np.ndarray]:
+    """The recent items, and how far each listed one's log-probability falls without each."""
+
+    def likelihoods(histories: Histories) -> np.ndarray:
+        return scorer.scores(histories).log_softmax(1)[:, listed].numpy()
+
+    tried, whole = np.unique(history.last(_ITEMS_TRIED).items), likelihoods(history)
+    if len(history.distinct.items) == 1:  # set it against an even guess
+        return tried, whole + np.log(len(scorer.items))
+    without = []
+    for some in in_pieces(tried, rows_at_once(max(len(scorer.items), 10 * len(history.items)))):
+        copies = history.take(np.zeros_like(some))
+        without.append(likelihoods(copies.only(copies.items != some[copies.owners])))
+    return tried, whole - np.concatenate(without)
+
+
+def _remarks(scorer: Scorer, history: Histories, item: int) -> list[str]:
+    remarks, evidence = [], scorer.evidence
+    if count := int(np.sum(history.items == item)):
+        remarks.append(f"The user has had it before: {'once' if count == 1 else f'{count} times'}.")
+    if evidence and evidence.clock and evidence.trends and item in evidence.trends.trending:
+        place = evidence.trends.trending.tolist().index(item) + 1
+        remarks.append(f"It is trending: number {place} in the newest rows.")
+    if item >= scorer.network.item_count:
+        remarks.append("It is new, and listed by its features.")
+    return remarks

@@ -1,7 +1,7 @@
 """A saved model that makes lists."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -11,75 +11,81 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from recbole_wpgrec import folders, parallel
+from recbole_wpgrec import folders
 from recbole_wpgrec.data.cells import Source
 from recbole_wpgrec.data.histories import Histories, Ints, in_pieces
-from recbole_wpgrec.data.logs import ReadOptions, read_histories, read_items
+from recbole_wpgrec.data.items import read_item_table
+from recbole_wpgrec.data.options import ReadOptions
 from recbole_wpgrec.data.values import listed_ids
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.evaluation.ranking import exclude, list_table, pairs, rows_at_once, top_k
-from recbole_wpgrec.experiments.fit import HELD_OUT, fit
-from recbole_wpgrec.host.assembly import Files, merge_settings
-from recbole_wpgrec.runtime import logging_to_stderr, require_count, torch_threads
+from recbole_wpgrec.evaluation.rules import Trending
+from recbole_wpgrec.runtime import require_count
+from recbole_wpgrec.serving.audience import HistorySource, Memory
+from recbole_wpgrec.serving.catalogue import ItemList, Items, Numbering, Titles
 from recbole_wpgrec.serving.saved import SavedModel
+from recbole_wpgrec.serving.verdict import describe
 
 logger = logging.getLogger(__name__)
 
 
 class Recommender:
-    """Comes from `fit` or `load`. docs/recommending.md explains each argument."""
+    """Comes from `fit` or `load`, and can serve many threads at once.
 
-    def __init__(self, saved: SavedModel) -> None:
-        self.saved, self.scorer, self.histories = saved, saved.scorer(), saved.histories()
-        self.user_ids = np.array(saved.user_ids, dtype=object)
-        self.item_ids = np.array(saved.item_ids, dtype=object)
+    docs/recommending.md explains each argument.
+    """
 
-    @classmethod
-    def fit(
-        cls,
-        log: Source,
-        *,
-        out: str | Path | None = None,
-        resume: bool = False,
-        overwrite: bool = False,
-        core: int | None = None,
-        threads: int | None = None,
-        config_files: Files = None,
-        config_dict: dict[str, Any] | None = None,
-        **settings: Any,
-    ) -> Self:
-        """Measure WPGRecPlus on held-out rows of a frame or a file, then train it on all rows."""
-        parallel.require_alone("fit")
-        folder = folders.claim(out, resume, overwrite)
-        folders.claim(folder and folder / HELD_OUT, resume, overwrite)
-        settings = merge_settings(config_files, config_dict, settings)
-        with logging_to_stderr(), torch_threads(threads):
-            return cls(fit(log, folder, resume, core, settings))
+    def __init__(self, saved: SavedModel, model: type | None = None) -> None:
+        self.saved, self.model_class, self.scorer = saved, model, saved.scorer(model)
+        self.items = Items(saved.item_ids)
+        self.memory = Memory(Numbering(saved.user_ids), self.items, saved.histories())
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Open the folder that `fit`, `save` or `wpgrec run` wrote."""
+    def fit(cls, log: Source, **options: Any) -> Self:
+        """Measure WPGRecPlus on the newest rows of a frame or a file, then train it on all rows."""
+        from recbole_wpgrec.experiments.fit import fit  # only training needs RecBole
+
+        return cls(*fit(log, **options))
+
+    @classmethod
+    def load(cls, path: str | Path, model: type | None = None) -> Self:
+        """Open the folder that `fit`, `save` or `wpgrec run` wrote. A subclass needs its class."""
         saved = SavedModel.load(path)
         try:
-            return cls(saved)
+            return cls(saved, model)
         except (KeyError, TypeError, RuntimeError) as error:  # a part is missing or misshapen
-            raise InputError(f"The model in {path} is damaged: {error}") from None
+            cause = f"does not fit the class {model.__name__}" if model else "is damaged"
+            raise InputError(f"The model in {path} {cause}: {error}") from None
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
-        folders.claim(path, overwrite=overwrite)
-        self.saved.save(Path(path))
-        folders.forget_run(Path(path))
+        with folders.claim(path, overwrite=overwrite) as folder:
+            assert folder is not None
+            folder.begin()
+            self.saved.save(folder.draft)
+            folder.commit()
 
     @property
     def held_out(self) -> pd.DataFrame:
-        """The test figures of the model, and of popularity, before it trained on all rows."""
+        """The test figures of the model and of the simple rules, before it trained on all rows."""
         return pd.DataFrame(self.saved.held_out).T
 
+    @property
+    def report(self) -> str:
+        """What `fit` prints: `held_out`, how it was measured, and how far the model leads."""
+        return describe(self.held_out, self.saved.verdict)
+
+    def with_items(self, item_features: Source, **reading: Any) -> Self:
+        """The same model with a newer table of items, whose new ones it can list at once."""
+        if (content := self.saved.content()) is None:
+            raise InputError("This model reads no item features: fit it with --item_features")
+        table = read_item_table(item_features, ReadOptions.read(reading), content.encoder.kinds)
+        new_ids = table.new_ids(self.saved.item_ids[1:]).tolist()
+        logger.info("%s has %d items, %d of them new", table.name, len(table.ids), len(new_ids))
+        content = content.updated(table, self.saved.item_ids + new_ids)
+        return type(self)(self.saved.with_content(content, new_ids), self.model_class)
+
     def recommend(
-        self,
-        histories: Source | Mapping[Any, Iterable[object]] | None = None,
-        k: int = 10,
-        **options: Any,
+        self, histories: HistorySource | None = None, k: int = 10, **options: Any
     ) -> pd.DataFrame:
         """Return `user_id, rank, item_id, score` for a log of `histories`, or the known users.
 
@@ -89,122 +95,149 @@ class Recommender:
 
     def batches(
         self,
-        histories: Source | Mapping[Any, Iterable[object]] | None = None,
+        histories: HistorySource | None = None,
         k: int = 10,
         *,
         users: Iterable[object] | None = None,
-        items: Source | Iterable[object] | None = None,
-        titles: Source | Mapping[Any, str] | None = None,
+        append: bool = False,
+        items: ItemList | None = None,
+        exclude_items: ItemList | None = None,
+        item_features: Source | None = None,
+        titles: Titles | None = None,
         exclude_history: bool | None = None,
         **reading: Any,
     ) -> Iterator[pd.DataFrame]:
         """Yield the lists of `recommend`, a bounded number of users at a time."""
-        k = min(require_count("topk", k), len(self.item_ids) - 1)
+        model = self if item_features is None else self.with_items(item_features, **reading)
         options = ReadOptions.read(reading)
         if exclude_history is None:
             exclude_history = self.saved.config["exclude_history"]
         if not isinstance(exclude_history, bool):
             raise InputError(f"exclude_history = {exclude_history!r}: expected true or false")
-        if histories is None:
-            user_ids, chosen = self.known_histories(users)
-        elif users is not None:
-            raise InputError("Give either histories or known users, not both")
-        else:
-            user_ids, chosen = self._new_histories(*read_histories(histories, options))
+        user_ids, chosen = model.memory.audience(histories, users, append, options)
         if not len(chosen):
             raise InputError("There is no user to make a list for")
-        barred = None if items is None else self._barred(items, options)
-        names = None if titles is None else self.titles(titles, options)
+        lister = _Lister(model.items, k, items, exclude_items, titles, options)
+        fallback = "popular" if self.memory.histories.times is None else "trending"
+        _warn(user_ids[chosen.lengths == 0], f"have no known item, and get the {fallback} items")
+        marks, unserved = histories is not None or not chosen.lengths.all(), []
 
-        for rows in in_pieces(np.arange(len(chosen)), rows_at_once(len(self.item_ids))):
+        for rows in in_pieces(np.arange(len(chosen)), rows_at_once(len(model.items))):
             batch = chosen.take(rows)
-            scores = exclude(self._scores(batch), pairs(batch) if exclude_history else None)
-            if barred is not None:
-                scores.masked_fill_(barred, -torch.inf)
-            values, best = (tensor.numpy() for tensor in top_k(scores, k))
-            table = list_table(user_ids[rows], self.item_ids, best, values)
-            if names is not None:
-                table["title"] = names[best[best > 0]]
-            if histories is not None:
-                table["source"] = np.where(batch.lengths, "model", "popular")[best.nonzero()[0]]
+            scores = exclude(model._scores(batch), pairs(batch) if exclude_history else None)
+            table, lengths = lister.table(user_ids[rows], scores)
+            if marks:
+                table["source"] = np.where(batch.lengths, "model", fallback).repeat(lengths)
+            unserved.append(user_ids[rows[lengths == 0]])
             yield table
+        _warn(np.concatenate(unserved), "get no list, as every item is excluded for them")
 
-    def known_histories(self, users: Iterable[object] | None) -> tuple[np.ndarray, Histories]:
-        """The ids and histories of `users`, or of all in the order of their ids."""
-        if users is None:
-            numbers = 1 + np.argsort(self.user_ids[1:])
-        else:
-            asked = listed_ids(users, "users")
-            numbers = 1 + self._user_index.get_indexer(asked)
-            if not numbers.all():
-                raise InputError(
-                    f"The model does not know the user {asked[numbers.argmin()]!r}; "
-                    "recommend takes the history of a new one with --histories"
-                )
-        return self.user_ids[numbers], self.histories.take(numbers)
+    def similar(
+        self,
+        item: object = None,
+        k: int = 10,
+        *,
+        items: ItemList | None = None,
+        exclude_items: ItemList | None = None,
+        item_features: Source | None = None,
+        titles: Titles | None = None,
+        **reading: Any,
+    ) -> pd.DataFrame:
+        """Return `item_id, rank, similar_item_id, score` for one `item`, several, or each.
 
-    def titles(self, titles: Source | Mapping[Any, str], options: ReadOptions) -> np.ndarray:
-        """Each item's title, or "" if it has none."""
-        if isinstance(titles, Mapping):
-            titles = pd.DataFrame({"item_id": titles.keys(), "title": titles.values()})
-        table = read_items(titles, options, with_titles=True).dropna()
-        names = np.full(len(self.item_ids), "", dtype=object)
-        names[self.item_numbers(table.item_id)] = table.title
-        if missing := np.sum(names[1:] == ""):
-            logger.warning("%s of %s items have no title", f"{missing:,}", f"{len(names) - 1:,}")
-        return names
+        The score is the cosine between the two items' vectors.
+        """
+        model = self if item_features is None else self.with_items(item_features, **reading)
+        lister = _Lister(model.items, k, items, exclude_items, titles, ReadOptions.read(reading))
+        vectors, tables = torch.nn.functional.normalize(model.scorer.items), []
+        for some in in_pieces(model._item_numbers(item), rows_at_once(len(vectors))):
+            scores = model.scorer.without_unlistable(vectors[some] @ vectors.T)
+            itself = torch.arange(len(some)), torch.from_numpy(some)
+            tables.append(lister.table(model.items.ids[some], exclude(scores, itself))[0])
+        names = {"user_id": "item_id", "item_id": "similar_item_id"}
+        return pd.concat(tables, ignore_index=True).rename(columns=names)
 
-    def _new_histories(
-        self, user_ids: np.ndarray, item_ids: np.ndarray, lengths: Ints
-    ) -> tuple[np.ndarray, Histories]:
-        items = self.item_numbers(item_ids)
-        histories = Histories.from_lengths(items, lengths).only(items > 0)
-        if unknown := np.sum(items == 0):
-            logger.warning(
-                "Skipped %s of %s rows, whose item is unknown. Histories left empty, which get "
-                "the popular items: %s",
-                *(f"{count:,}" for count in (unknown, len(items), np.sum(histories.lengths == 0))),
-            )
-        return user_ids, histories
+    def item_vectors(self) -> pd.DataFrame:
+        """A row for each item. Its product with a user's vector is the network's score."""
+        numbers = self._item_numbers(None)
+        index = pd.Index(self.items.ids[numbers], name="item_id")
+        return pd.DataFrame(self.scorer.items[numbers].numpy(), index)
 
-    def _barred(self, items: Source | Iterable[object], options: ReadOptions) -> Tensor:
-        is_table = isinstance(items, str | Path | pd.DataFrame)
-        allowed = read_items(items, options).item_id if is_table else listed_ids(items, "items")
-        numbers = self.item_numbers(allowed)
-        if not numbers.any():
-            raise InputError(
-                f"The model knows none of the allowed items: {allowed.head(3).tolist()}"
-            )
-        if unknown := np.sum(numbers == 0):
-            logger.warning(
-                "Skipped %d of %d allowed items, which are unknown", unknown, len(numbers)
-            )
-        barred = torch.ones(len(self.item_ids), dtype=torch.bool)
-        barred[numbers] = False
-        return barred
+    def user_vectors(
+        self,
+        histories: HistorySource | None = None,
+        *,
+        users: Iterable[object] | None = None,
+        append: bool = False,
+        **reading: Any,
+    ) -> pd.DataFrame:
+        """A row for each user that `recommend` would serve; NaN for one without a known item."""
+        user_ids, chosen = self.memory.audience(histories, users, append, ReadOptions.read(reading))
+        vectors = np.full((len(chosen), self.scorer.items.shape[1]), np.nan, np.float32)
+        if len(rows := np.flatnonzero(chosen.lengths)):
+            vectors[rows] = self.scorer.users(chosen.take(rows)).numpy()
+        return pd.DataFrame(vectors, pd.Index(user_ids, name="user_id"))
+
+    def _item_numbers(self, items: object) -> Ints:
+        """Of `items`, or of all that can be listed, in the order of their ids."""
+        if items is None:
+            numbers = self.items.in_order()
+            return numbers[~np.isin(numbers, self.scorer.unlistable)]
+        asked = listed_ids(items, "item")
+        numbers = self.items.numbers(asked)
+        if not len(numbers):
+            raise InputError("There is no item to make a list for")
+        if len(unknown := asked[np.isin(numbers, [0, *self.scorer.unlistable])]):
+            raise InputError(f"The model does not know the item {unknown.iloc[0]!r}")
+        return numbers
 
     def _scores(self, histories: Histories) -> Tensor:
-        """An empty history scores each item by its share of all interactions."""
         if histories.lengths.all():
             return self.scorer.scores(histories)
-        scores = self._popularity.repeat(len(histories), 1)
+        scores = self._fallback.repeat(len(histories), 1)
         if len(rows := np.flatnonzero(histories.lengths)):
             scores[rows] = self.scorer.scores(histories.take(rows))
         return scores
 
-    def item_numbers(self, items: pd.Series | np.ndarray) -> Ints:
-        """0 for an unknown item."""
-        return 1 + self._item_index.get_indexer(items)
-
     @cached_property
-    def _user_index(self) -> pd.Index:
-        return pd.Index(self.user_ids[1:])
+    def _fallback(self) -> Tensor:
+        """For an empty history: each item's share of the newest rows or, without times, of all."""
+        known = self.memory.histories
+        if known.times is None:
+            weights = np.bincount(known.items, minlength=len(self.items))
+        else:
+            weights = Trending(known, len(self.items)).trend
+        return self.scorer.without_unlistable(torch.tensor(weights / weights.sum())[None].float())
 
-    @cached_property
-    def _item_index(self) -> pd.Index:
-        return pd.Index(self.item_ids[1:])
 
-    @cached_property
-    def _popularity(self) -> Tensor:
-        counts = np.bincount(self.histories.items, minlength=len(self.item_ids))
-        return torch.from_numpy(counts / counts.sum()).float()
+class _Lister:
+    """Turns scores into a table of lists, as a caller asked for them."""
+
+    def __init__(
+        self,
+        items: Items,
+        k: int,
+        allowed: ItemList | None,
+        excluded: ItemList | None,
+        titles: Titles | None,
+        options: ReadOptions,
+    ) -> None:
+        self.ids, self.k = items.ids, min(require_count("topk", k), len(items) - 1)
+        self.barred = torch.from_numpy(items.barred(allowed, excluded, options))
+        self.titles = None if titles is None else items.titles(titles, options)
+
+    def table(self, owners: np.ndarray, scores: Tensor) -> tuple[pd.DataFrame, Ints]:
+        """The lists of `owners`, and the length of each."""
+        if self.barred.any():
+            scores.masked_fill_(self.barred, -torch.inf)
+        values, best = (tensor.numpy() for tensor in top_k(scores, self.k))
+        table = list_table(owners, self.ids, best, values)
+        if self.titles is not None:
+            table["title"] = self.titles[best[best > 0]]
+        return table, np.count_nonzero(best, axis=1)
+
+
+def _warn(user_ids: np.ndarray, fate: str) -> None:
+    if len(user_ids):
+        count, examples = f"{len(user_ids):,}", user_ids[:3].tolist()
+        logger.warning("%s of the users, such as %s, %s", count, examples, fate)

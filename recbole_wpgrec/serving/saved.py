@@ -1,9 +1,10 @@
 """The saved model: one safetensors file that opens without pickle and without the dataset."""
 
 import json
-from dataclasses import dataclass, field
+import logging
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -12,15 +13,22 @@ from torch import Tensor
 
 from recbole_wpgrec.data.histories import Histories
 from recbole_wpgrec.errors import InputError
-from recbole_wpgrec.files import atomic
+from recbole_wpgrec.files import replacing
+from recbole_wpgrec.folders import MODEL_FILE
+from recbole_wpgrec.nn.builder import build_network
 from recbole_wpgrec.nn.chebyshev import GraphTables
-from recbole_wpgrec.nn.lags import LagGraphs
-from recbole_wpgrec.nn.network import WPGRecNetwork
+from recbole_wpgrec.nn.content import Content
+from recbole_wpgrec.nn.evidence import Evidence
 from recbole_wpgrec.nn.scoring import Scorer
 from recbole_wpgrec.nn.settings import WPGRecSettings
 
-FORMAT_VERSION = 1
-MODEL_FILE = "model.safetensors"
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 2
+
+_STOCK_NAMES = ("WPGRec", "WPGRecPlus")
+_STOCK_CLASSES = [f"recbole_wpgrec.models.wpgrec:{name}" for name in _STOCK_NAMES]
+_JSON_FIELDS = ("config", "held_out", "model_class", "new_items", "verdict")  # format 1 has two
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,9 @@ class SavedModel:
     item_ids: list[str]
     tensors: dict[str, Tensor]
     held_out: dict[str, dict[str, float]] = field(default_factory=dict)  # from `fit`
+    model_class: str | None = None  # as module:Class. It is only ever compared, never imported
+    new_items: int = 0  # so many of the last `item_ids` did not train, and have only features
+    verdict: dict[str, Any] = field(default_factory=dict)  # from `fit`
 
     def save(self, folder: Path) -> None:
         # The ids are a tensor, as safetensors limits the size of its header.
@@ -41,13 +52,9 @@ class SavedModel:
             name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
             for name, tensor in self.tensors.items()
         } | {"ids": torch.frombuffer(ids, dtype=torch.uint8)}
-        metadata = {
-            "format_version": str(FORMAT_VERSION),
-            "model": self.model,
-            "config": json.dumps(self.config, default=str),
-            "held_out": json.dumps(self.held_out),
-        }
-        with atomic(folder / MODEL_FILE) as scratch:
+        metadata = {name: json.dumps(getattr(self, name), default=str) for name in _JSON_FIELDS}
+        metadata |= {"format_version": str(FORMAT_VERSION), "model": self.model}
+        with replacing(folder / MODEL_FILE) as scratch:
             scratch.touch()
             mode = scratch.stat().st_mode  # safetensors would let only the owner read the file
             try:
@@ -57,19 +64,24 @@ class SavedModel:
             scratch.chmod(mode)
 
     @classmethod
-    def load(cls, folder: str | Path) -> "SavedModel":
+    def load(cls, folder: str | Path) -> Self:
         path = Path(folder, MODEL_FILE)
+        try:
+            path.open("rb").close()  # safetensors calls every file that it cannot open missing
+        except OSError as error:
+            cause = "does not exist" if isinstance(error, FileNotFoundError) else "cannot be read"
+            raise InputError(f"{path} {cause} ({error.strerror})") from None
         try:
             with safe_open(path, "pt") as file:
                 metadata = file.metadata() or {}
                 version = int(metadata["format_version"])
-                tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                # Copies, or the tensors would change with the file that they are mapped from.
+                tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
             if version <= FORMAT_VERSION:
                 user_ids, item_ids = json.loads(tensors.pop("ids").numpy().tobytes())
-                config, held_out = (json.loads(metadata[key]) for key in ("config", "held_out"))
-                return cls(metadata["model"], config, user_ids, item_ids, tensors, held_out)
-        except FileNotFoundError:
-            raise InputError(f"{path} does not exist") from None
+                fields = {key: json.loads(metadata[key]) for key in metadata.keys() & _JSON_FIELDS}
+                config = fields.pop("config")
+                return cls(metadata["model"], config, user_ids, item_ids, tensors, **fields)
         except (OSError, SafetensorError, KeyError, ValueError) as error:
             raise InputError(f"{path} is truncated or not a saved model ({error})") from None
         raise InputError(
@@ -84,14 +96,61 @@ class SavedModel:
 
     def histories(self) -> Histories:
         """What the model knows of each user."""
-        return Histories(**{name: part.numpy() for name, part in self.group("histories").items()})
+        parts: dict[str, Any] = {k: v.numpy() for k, v in self.group("histories").items()}
+        return Histories(**parts)
 
-    def scorer(self) -> Scorer:
-        """Rebuild a WPGRec or WPGRecPlus."""
+    def content(self) -> Content | None:
+        """The items' features, if the model reads any."""
+        tensors = self.group("content")
+        return Content.from_tensors(tensors) if tensors else None
+
+    def with_content(self, content: Content, new_ids: list[str]) -> Self:
+        """The same weights, with other features, which also describe the items `new_ids`."""
+        tensors = {f"content.{name}": tensor for name, tensor in content.tensors().items()}
+        return replace(
+            self,
+            item_ids=self.item_ids + new_ids,
+            new_items=self.new_items + len(new_ids),
+            tensors=self.tensors | tensors,
+        )
+
+    def scorer(self, model_class: Any = None) -> Scorer:
+        """Rebuild a WPGRec or a WPGRecPlus or, given its class, a subclass."""
         if not (weights := self.group("network")):
             raise InputError(f"A saved {self.model} cannot recommend; WPGRec and WPGRecPlus can")
-        network = WPGRecNetwork(WPGRecSettings.read(self.config), len(self.item_ids))
+        self._require_class(model_class)
+        settings = getattr(model_class, "settings_class", WPGRecSettings).read(self.config)
+        build = getattr(model_class, "build_network", build_network)
+        with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they were
+            network = build(settings, len(self.item_ids) - self.new_items)
+            if content := self.content():
+                content.add_to(network)
         network.load_state_dict(weights)
-        tables, lags = self.group("graph"), self.group("lags")
-        graph = GraphTables.from_tensors(tables) if tables else None
-        return Scorer(network, graph, LagGraphs(**lags) if lags else None)
+        tables, features = self.group("graph"), content and content.features
+        return Scorer(
+            network,
+            GraphTables.from_tensors(tables) if tables else None,
+            Evidence.from_tensors(settings, self.tensors, features) if network.correction else None,
+        )
+
+    def _require_class(self, given: Any) -> None:
+        if given is not None:
+            if not hasattr(given, "build_network") or given.__name__ != self.model:
+                name = getattr(given, "__name__", repr(given))
+                raise InputError(f"This model's class is {self.model}, not {name}")
+            if class_path(given) not in _STOCK_CLASSES:
+                return
+        if self.model_class not in (None, *_STOCK_CLASSES):
+            raise InputError(
+                f"This model's class is {self.model_class}, which a file may not import. Supply "
+                f"it, with --model={self.model_class} or Recommender.load(..., model={self.model})"
+            )
+        if self.model not in _STOCK_NAMES:
+            logger.warning(
+                "This %s was saved in format 1, which records no stages, and is loaded with the "
+                "stock ones. If it replaced any, supply its class", self.model,
+            )  # fmt: skip
+
+
+def class_path(model_class: type) -> str:
+    return f"{model_class.__module__}:{model_class.__name__}"

@@ -1,0 +1,160 @@
+"""What counting says about a history: which items are candidates, and the features of each.
+
+Counts are arrays on the host, whatever device holds the network.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from recbole_wpgrec.data.features import Features
+from recbole_wpgrec.data.histories import Floats, Histories, Ints
+from recbole_wpgrec.evaluation.ranking import largest
+from recbole_wpgrec.nn.evidence.habits import HABIT_FEATURES, Clock, Habits
+from recbole_wpgrec.nn.evidence.lags import AGES, GRAPHS, LagGraphs
+from recbole_wpgrec.nn.evidence.likeness import LIKENESS_FEATURES, likeness
+from recbole_wpgrec.nn.evidence.trends import TREND_FEATURES, Trends
+from recbole_wpgrec.nn.settings import WPGRecSettings
+
+NO_CHANCE = -1e4  # the score of an excluded item on the shortlist of a tiny catalogue
+
+_CERTAIN = 1e3  # a lead that puts an item on the shortlist
+_WALK_ITEMS, _WALK_DECAY = 16, 0.7  # of a history
+_STOPOVERS = 32  # the items from which a walk takes its second hop
+_NEW_CANDIDATES = 16
+
+
+def feature_count(settings: WPGRecSettings) -> int:
+    return (
+        7
+        + len(AGES) * GRAPHS
+        + settings.two_hops * 2
+        + settings.use_trends * TREND_FEATURES
+        + settings.use_time * (HABIT_FEATURES + 1)
+        + settings.use_item_features * (LIKENESS_FEATURES + 1)
+    )
+
+
+class Shortlist(NamedTuple):
+    """Each row's candidates, with the network's scores and the correction's inputs."""
+
+    items: Tensor  # (rows, candidates)
+    scores: Tensor
+    features: Tensor  # (rows, candidates, features)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The counts of one training log. What the settings switch off is None."""
+
+    settings: WPGRecSettings
+    lags: LagGraphs
+    trends: Trends | None
+    clock: Clock | None
+    features: Features | None  # also of the new items, whose numbers follow the catalogue's
+
+    @classmethod
+    def of(
+        cls, settings: WPGRecSettings, train: Histories, item_count: int, features: Features | None
+    ) -> Self:
+        return cls(
+            settings,
+            LagGraphs.of(train, item_count, settings.lag_neighbours),
+            Trends.of(train, item_count) if settings.use_trends else None,
+            Clock.of(train) if settings.use_time else None,
+            features,
+        )
+
+    def tensors(self) -> dict[str, Tensor]:
+        arrays = {f"lags.{name}": getattr(self.lags, name) for name in LagGraphs.__annotations__}
+        arrays |= {"trends": self.trends.statistics} if self.trends else {}
+        arrays |= {"clock": np.array(self.clock)} if self.clock else {}
+        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+    @classmethod
+    def from_tensors(
+        cls, settings: WPGRecSettings, tensors: dict[str, Tensor], features: Features | None
+    ) -> Self:
+        return cls(
+            settings,
+            LagGraphs(*(tensors[f"lags.{name}"].numpy() for name in LagGraphs.__annotations__)),
+            Trends(tensors["trends"].numpy()) if settings.use_trends else None,
+            Clock(*tensors["clock"].tolist()) if settings.use_time else None,
+            features,
+        )
+
+    def shortlist(self, histories: Histories, scores: Tensor) -> Shortlist:
+        """The candidates of each history, given the network's `scores` on the host."""
+        known = Histories(self._counted(histories.items), histories.offsets)
+        habits = self.clock and Habits.of(histories, self.clock)
+        one_hop = self._first_hop(known) if self.settings.two_hops else None
+        items, scores = self._candidates(histories, scores, habits, one_hop)
+
+        candidates = items.numpy()
+        counted = self._counted(candidates)
+        features = [self._context(known, counted, scores), self.lags.sums(known, counted)]
+        if one_hop is not None:
+            features.append(self._hops(one_hop, counted))
+        if self.trends:
+            features.append(self.trends.statistics[counted])
+        if habits:
+            behind_best = (scores - scores.amax(1, keepdim=True)).clamp(min=-30)
+            features += [habits.features(candidates), behind_best[..., None].numpy()]
+        if self.features:
+            is_new = self.lags.counts[counted, :1] == 0
+            features += [likeness(self.features, histories, candidates), is_new]
+        return Shortlist(items, scores, torch.from_numpy(np.concatenate(features, 2, dtype="f")))
+
+    def _counted(self, items: Ints) -> Ints:
+        """A new item has the counts of the padding item: none."""
+        return np.where(items < len(self.lags.counts), items, 0)
+
+    def _candidates(
+        self, histories: Histories, scores: Tensor, habits: Habits | None, one_hop: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """The best by network and transitions, beside the user's own, the trending and the new."""
+        priority, size = scores.clone(), min(self.settings.candidates, scores.shape[1] - 1)
+        priority[:, 0] = -torch.inf
+        if one_hop is not None:
+            priority[:, : one_hop.shape[1]] += (30 * one_hop).log1p_()
+        if self.settings.exclude_history:
+            priority[histories.owners, histories.items] = -torch.inf
+        if habits and self.features:
+            new = np.flatnonzero(
+                self.lags.counts[self._counted(np.arange(scores.shape[1])), 0] == 0
+            )
+            best = priority[:, new].topk(min(_NEW_CANDIDATES, len(new))).indices
+            priority[np.arange(len(scores))[:, None], new[best.numpy()]] += _CERTAIN
+        if habits and self.trends:
+            priority[:, self.trends.trending] += _CERTAIN
+        if not self.settings.exclude_history:
+            own = habits.favourites(size // 2) if habits else histories.last(AGES[-1])
+            priority[own.owners, own.items] += _CERTAIN
+        priority, items = largest(priority, size, ordered=False)
+        return items, scores.gather(1, items).masked_fill_(priority == -torch.inf, NO_CHANCE)
+
+    def _context(self, histories: Histories, candidates: Ints, scores: Tensor) -> Floats:
+        """The network's view, the candidate's counts, and those of the history; all around zero."""
+        likelihoods = scores.float().log_softmax(1).clamp(min=-30).numpy()
+        counts, latest = self.lags.popularity, histories.items[histories.offsets[1:] - 1]
+        of_rows = [likelihoods.max(1) / 3 + 1, np.log(histories.lengths) - 2, counts[latest, 0]]
+        context = np.empty((*candidates.shape, 7), np.float32)
+        context[..., 0], context[..., 1:4] = likelihoods / 3 + 2, counts[candidates]
+        context[..., 4:] = np.column_stack(of_rows)[:, None]
+        return context
+
+    def _first_hop(self, histories: Histories) -> Tensor:
+        recent = histories.last(_WALK_ITEMS)
+        return torch.from_numpy(self.lags.step(recent, _WALK_DECAY**recent.rows_after))
+
+    def _hops(self, one_hop: Tensor, candidates: Ints) -> Floats:
+        """How much of a walk from the history reaches each candidate in one hop, and in two."""
+        amounts, stopovers = largest(one_hop, min(_STOPOVERS, one_hop.shape[1]), ordered=False)
+        starts = Histories.from_lengths(stopovers.numpy().ravel(), np.full(*stopovers.shape))
+        two_hops = self.lags.step(starts, amounts.numpy().ravel())
+        reached = [30 * np.take_along_axis(one_hop.numpy(), candidates, 1)]
+        reached += [600 * np.take_along_axis(two_hops, candidates, 1)]
+        return np.log1p(np.stack(reached, axis=2))

@@ -1,0 +1,155 @@
+"""Which items follow which: sparse item-to-item graphs at dyadic lags."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from recbole_wpgrec.data.histories import Floats, Histories, Ints, spans
+from recbole_wpgrec.data.visits import visit_starts
+from recbole_wpgrec.nn.evidence.compiled import compiled
+
+LAGS = np.array([1, 2, 4, 16])  # the largest lag of each graph: 1, 2, 3–4 and 5–16
+AGES = np.array([1, 2, 4, 8, 50])  # the same for a history's groups; older items are not read
+GRAPHS = 2 * len(LAGS) + 1  # forwards and backwards, and from each item to itself
+
+_STEP_WEIGHTS = np.array([1, 0.7, 0.7, 0.5, 0.5, 0.35, 0.35, 0.25, 0], np.float32)  # by graph
+_ROWS_AT_ONCE = 2**15  # of the log, while the graphs are built
+_HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)  # numba has none
+
+
+@dataclass(frozen=True)
+class LagGraphs:
+    """Item i has an edge to each of `neighbours[offsets[i] : offsets[i + 1]]`.
+
+    In each graph an edge weighs log(1 + 20 n / √(d_i d_j)), for a pair that was seen n times.
+    """
+
+    offsets: Ints
+    neighbours: np.ndarray
+    weights: np.ndarray  # (edges, GRAPHS), in half precision
+    counts: Ints  # (items, 3): how often each is in a history, ends one, and starts one
+
+    @classmethod
+    def of(cls, histories: Histories, item_count: int, limit: int) -> Self:
+        """Each item keeps its `limit` heaviest edges."""
+        if histories.times is not None:
+            histories = _shuffle_visits(histories)
+        items, lengths = histories.items, histories.lengths
+        first, last = histories.offsets[:-1][lengths > 0], histories.offsets[1:][lengths > 0] - 1
+        counts = [np.bincount(x, minlength=item_count) for x in (items, items[last], items[first])]
+        by_item, before = np.argsort(items, kind="stable"), np.cumsum([0, *counts[0]])
+        cuts = [0, *np.flatnonzero(np.diff(before[:-1] // _ROWS_AT_ONCE)) + 1, item_count]
+        blocks = [
+            _edges(histories, by_item[before[low] : before[high]], counts[0], limit)
+            for low, high in pairwise(cuts)
+        ]
+        sources, neighbours, weights = map(np.concatenate, zip(*blocks, strict=True))
+        offsets = np.searchsorted(sources, np.arange(item_count + 1, dtype=np.int32))
+        return cls(offsets, neighbours, weights, np.stack(counts, axis=1))
+
+    @cached_property
+    def popularity(self) -> Floats:
+        """The logarithms of `counts`, centred."""
+        logarithms = np.log1p(self.counts)
+        return (logarithms - logarithms.mean(0)).astype(np.float32)
+
+    def sums(self, histories: Histories, candidates: Ints) -> Floats:
+        """Sum the edges from each age group of a history to each candidate, over √(its size).
+
+        Returns (rows, candidates, groups × GRAPHS).
+        """
+        recent = histories.last(AGES[-1])
+        groups = np.searchsorted(AGES, recent.rows_after, "right")
+        sizes = np.diff(np.minimum(recent.lengths[:, None], [0, *AGES]))
+        scales = (sizes[recent.owners, groups] ** -0.5).astype(np.float32)
+        sums = np.zeros((*candidates.shape, len(AGES), GRAPHS), np.float32)
+        graphs = self.offsets, self.neighbours, self.weights.view(np.uint16), _HALVES
+        _sum_edges(graphs, recent.offsets, recent.items, groups, scales, candidates, sums)
+        return sums.reshape(*candidates.shape, -1)
+
+    def step(self, starts: Histories, amounts: Floats) -> Floats:
+        """Spread the `amounts` on each row's items over their neighbours: (rows, items)."""
+        reached = np.zeros((len(starts), len(self.counts)), np.float32)
+        graph = self.offsets, self.neighbours, self._strengths
+        _spread(graph, starts.offsets, starts.items, amounts.astype(np.float32), reached)
+        return reached
+
+    @cached_property
+    def _strengths(self) -> Floats:
+        """All graphs as one, with each edge over the root of its two ends' totals."""
+        totals = np.einsum("eg,g->e", self.weights, _STEP_WEIGHTS)  # `@` would copy the weights
+        graph = sp.csr_array((totals, self.neighbours, self.offsets), (len(self.counts),) * 2)
+        leaving, arriving = ((graph.sum(axis) + 1e-6) ** -0.5 for axis in (1, 0))
+        return totals * np.repeat(leaving, np.diff(self.offsets)) * arriving[self.neighbours]
+
+
+@compiled
+def _sum_edges(
+    graphs: tuple,
+    offsets: Ints,
+    items: Ints,
+    groups: Ints,
+    scales: Floats,
+    candidates: Ints,
+    sums: Floats,
+) -> None:
+    starts, neighbours, weights, halves = graphs
+    places = np.full(len(starts), -1, np.int32)  # of each item among the row's candidates
+    for row in range(len(candidates)):
+        places[candidates[row]] = np.arange(candidates.shape[1])
+        for n in range(offsets[row], offsets[row + 1]):
+            for edge in range(starts[items[n]], starts[items[n] + 1]):
+                place = places[np.uint32(neighbours[edge])]
+                if place >= 0:
+                    for graph in range(GRAPHS):
+                        weight = halves[weights[edge, graph]]
+                        sums[row, place, groups[n], graph] += scales[n] * weight
+        places[candidates[row]] = -1
+
+
+@compiled
+def _spread(graph: tuple, offsets: Ints, items: Ints, amounts: Floats, reached: Floats) -> None:
+    starts, neighbours, strengths = graph
+    for row in range(len(reached)):
+        for n in range(offsets[row], offsets[row + 1]):
+            for edge in range(starts[items[n]], starts[items[n] + 1]):
+                reached[row, np.uint32(neighbours[edge])] += amounts[n] * strengths[edge]
+
+
+def _shuffle_visits(histories: Histories) -> Histories:
+    """In the order of their numbers, a large visit's items would always meet the same few."""
+    draws = np.random.default_rng(0).random(len(histories.items))
+    order = np.argsort(visit_starts(histories) + draws)
+    return Histories(histories.items[order], histories.offsets)
+
+
+def _edges(
+    histories: Histories, positions: Ints, degrees: Ints, limit: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The sources, neighbours and weights of the edges that start at `positions` of the log."""
+    owners = histories.owners[positions]
+    back = np.minimum(positions - histories.offsets[owners], LAGS[-1])
+    widths = back + np.minimum(histories.offsets[owners + 1] - positions, LAGS[-1] + 1)
+    lags, origins = spans(-back, widths), np.repeat(positions, widths)
+    every_lag = np.arange(-LAGS[-1], LAGS[-1] + 1)
+    graph_of = np.where(every_lag, 2 * np.searchsorted(LAGS, abs(every_lag)) + (every_lag < 0), -1)
+    columns = histories.items[origins + lags] * GRAPHS + (graph_of % GRAPHS)[lags + LAGS[-1]]
+    seen = sp.csr_array(
+        (np.ones(len(lags), np.float32), (histories.items[origins], columns)),
+        (len(degrees), len(degrees) * GRAPHS),
+    ).tocoo()
+
+    pairs = seen.row.astype(np.int64) * len(degrees) + seen.col // GRAPHS
+    is_new = np.diff(pairs, prepend=-1) > 0
+    sources, neighbours = np.array(np.divmod(pairs[is_new], len(degrees)), np.int32)
+    weights = np.zeros((len(sources), GRAPHS), np.float32)
+    weights[np.cumsum(is_new) - 1, seen.col % GRAPHS] = seen.data
+    weights = np.log1p(weights * (20 / np.sqrt(degrees[sources] * degrees[neighbours]))[:, None])
+
+    order = np.lexsort((-weights.sum(1), sources))
+    kept = order[np.arange(len(order)) - np.searchsorted(sources, sources) < limit]
+    return sources[kept], neighbours[kept], weights[kept].astype(np.float16)

@@ -1,0 +1,46 @@
+"""How much a candidate's features resemble those of a user's latest items."""
+
+import numpy as np
+
+from recbole_wpgrec.data.features import Features
+from recbole_wpgrec.data.histories import Floats, Histories, Ints
+from recbole_wpgrec.nn.evidence.compiled import compiled
+
+LIKENESS_FEATURES = 4
+
+_COMPARED = 16  # items of a history
+
+
+def likeness(features: Features, histories: Histories, candidates: Ints) -> Floats:
+    """The cosine to the last item, to the one before, and the mean and largest to the 14 before.
+
+    Returns (rows, candidates, LIKENESS_FEATURES).
+    """
+    recent, tokens = histories.last(_COMPARED), features.tokens
+    latest = np.zeros((len(recent), _COMPARED), np.int64)  # the newest first; item 0 has nothing
+    latest[recent.owners, recent.rows_after] = recent.items
+    cosines = features.vectors[candidates] @ features.vectors[latest].transpose(0, 2, 1)
+    matrix = tokens.indptr, tokens.indices, tokens.data
+    _add_products(matrix, tokens.shape[1], latest, candidates, cosines)
+    older, counts = cosines[..., 2:], np.maximum(recent.lengths - 2, 1).astype(np.float32)
+    summaries = [cosines[..., 0], cosines[..., 1], older.sum(2) / counts[:, None], older.max(2)]
+    return 3 * np.stack(summaries, axis=2)
+
+
+@compiled
+def _add_products(
+    matrix: tuple, width: int, latest: Ints, candidates: Ints, products: Floats
+) -> None:
+    starts, tokens, weights = matrix
+    held = np.zeros((width, _COMPARED), np.float32)  # the latest items' rows, made dense
+    for row in range(len(latest)):
+        for age, item in enumerate(latest[row]):
+            for n in range(starts[item], starts[item + 1]):
+                held[tokens[n], age] = weights[n]
+        for place, item in enumerate(candidates[row]):
+            for n in range(starts[item], starts[item + 1]):
+                for age in range(_COMPARED):
+                    products[row, place, age] += weights[n] * held[tokens[n], age]
+        for age, item in enumerate(latest[row]):
+            for n in range(starts[item], starts[item + 1]):
+                held[tokens[n], age] = 0
