@@ -47,6 +47,7 @@ class ProtocolDataset(NeutrallyNumbered):
     dropped: dict[str, int]  # held-out rows whose user or item never trains
     user_ids: np.ndarray  # by number; those that RecBole counts, then those that do not train
     item_ids: np.ndarray
+    described_item_num: int  # the catalogue, and after it the items that only `item_table` has
     item_table: ItemTable | None  # with `use_item_features`
     history_rows: Ints  # the training rows, then those of the held-out rows' histories
     history_reader: HistoryReader
@@ -168,6 +169,9 @@ class ProtocolDataset(NeutrallyNumbered):
         users, self.user_ids = self._numbered(self.uid_field, [])
         described = self.item_table.ids if self.item_table else ()
         items, self.item_ids = self._numbered(self.iid_field, described)
+        self.described_item_num = self.item_num + len(
+            {*described} - {*self.item_ids[1 : self.item_num]}
+        )
         if self._examples is not None:  # a held-out example is judged as a user of its own
             held_out = self._examples >= 0
             first = np.unique(self._examples[held_out], return_index=True)[1]

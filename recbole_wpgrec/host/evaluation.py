@@ -69,10 +69,11 @@ def _predict(model: AbstractRecommender, loader: RankingLoader, index: Ints) -> 
     except NotImplementedError:
         scores = _predict_each_pair(model, loader, inputs)
     scores = scores.reshape(len(index), -1).clone()  # a model may return a view of its weights
-    if scores.shape[1] not in (loader.dataset.item_num, len(loader.dataset.item_ids)):
+    dataset = loader.dataset
+    if scores.shape[1] not in (dataset.item_num, dataset.described_item_num, len(dataset.item_ids)):
         raise InputError(
             f"full_sort_predict gave {scores.shape[1]} scores a user for "
-            f"{loader.dataset.item_num} items, the padding item included"
+            f"{dataset.item_num} items, the padding item included"
         )
     if not loader.is_sequential and len(new := np.flatnonzero(loader.queries.is_new[index])):
         scores = scores.to(torch.promote_types(scores.dtype, torch.float32))

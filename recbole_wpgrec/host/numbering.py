@@ -63,11 +63,15 @@ class NeutrallyNumbered(ExactlyRead):
             table[field] = np.append(short[field], 0)[codes]  # the code of an empty cell is -1
 
     def _numbered(self, field: str, more_ids: Iterable[str]) -> tuple[Ints, np.ndarray]:
-        """Each row's number, and each number's id. What RecBole does not count comes last."""
+        """Each row's number, and each number's id.
+
+        What RecBole counts comes first, then `more_ids`, so that no hidden id shifts their numbers.
+        """
         numbers = self.inter_feat[field].to_numpy(np.int64, copy=True)
         counted = self.field2id_token[field].astype(object)
         hidden = self._hidden_ids.get(field, pd.Series(index=pd.RangeIndex(0), dtype=object))
-        others = _by_hash({*hidden.unique(), *more_ids} - {*counted[1:]})
+        given = {*more_ids} - {*counted[1:]}
+        others = np.concatenate([_by_hash(given), _by_hash({*hidden.unique()} - given)])
         numbers[hidden.index] = len(counted) + pd.Index(others).get_indexer(hidden.astype(object))
         return numbers, np.concatenate([counted, others])
 

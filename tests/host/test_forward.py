@@ -255,6 +255,10 @@ def test_a_model_may_list_items_that_never_trained():
     loaders = load_data(config)
     trainer = create_trainer(config, loaders.train.dataset)
     ranking = rank(trainer.model, loaders.test)
+    dataset = loaders.test.dataset
+    assert dataset.item_ids[dataset.item_num : dataset.described_item_num].tolist() == [
+        "new, unsold"
+    ]
     assert "new, unsold" in set(ranking.list_table().item_id)
     assert loaders.test.dataset.item_num - 1 == log.item_id[log.timestamp < CUTS[0]].nunique()
     assert set(ranking.list_table().query("rank == 1").item_id.str[:3]) == {"new"}
