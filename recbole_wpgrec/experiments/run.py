@@ -91,18 +91,21 @@ def execute(config: Config, folder: Folder | None, identity: Identity) -> Run:
     progress, started = Progress.start(identity, folder), time.monotonic()
     logger.info("%s on %s", labelled(config.model, config.final_config_dict), config.dataset)
     loaders = load_data(config)  # also chooses the `auto` settings, which a refit keeps
+    refits = bool(config["refit"] and loaders.valid)
+    if refits and only_refits(config):
+        del loaders
+        loaders = load_data(config, trains=VALID)
     progress.seconds += 0 if progress.curve else time.monotonic() - started
     trainer = build(config, loaders.train, progress)
     if folder and parallel.is_first():
         folder.begin(identity)
 
     checkpoint, draft = (folder.checkpoint, folder.draft) if folder else (None, None)
-    refits = bool(config["refit"] and loaders.valid)
     with tracking(config, draft) as trackers:
         selection = progress.selection or select(
             trainer, loaders.train, loaders.valid, progress, checkpoint, trackers.log_epoch
         )
-        if refits:
+        if refits and loaders.valid:
             del trainer, loaders  # their memory is needed
             progress = progress if progress.selection else progress.for_refit(selection)
             trainer, loaders = _refit(config, progress, selection["best_epoch"], checkpoint)
@@ -197,6 +200,11 @@ def _refit(
     trainer = build(config, loaders.train, progress)
     progress.train(trainer, loaders.train, None, checkpoint)
     return trainer, loaders
+
+
+def only_refits(config: Config) -> bool:
+    """If validation chooses no epoch, a refit needs no training before it."""
+    return bool(config["refit"]) and config.resolved["eval_step"] == 0
 
 
 def is_closed_form(config: Config) -> bool:

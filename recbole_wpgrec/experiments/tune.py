@@ -14,7 +14,7 @@ from recbole_wpgrec.data.split import VALID
 from recbole_wpgrec.errors import InputError, is_out_of_memory
 from recbole_wpgrec.experiments.identity import COSMETIC_KEYS, REPORTING_KEYS, Identity
 from recbole_wpgrec.experiments.progress import Progress
-from recbole_wpgrec.experiments.run import build, select
+from recbole_wpgrec.experiments.run import build, only_refits, select
 from recbole_wpgrec.experiments.sources import own_classes
 from recbole_wpgrec.experiments.space import (
     Space,
@@ -193,7 +193,8 @@ class Search:
             score = select(trainer, train_data, valid_data, progress, None, report)["valid"][metric]
         trial.set_user_attr("settings", _pinned(config))
         sign = 1 if config["valid_metric_bigger"] else -1
-        if winner and (not complete or sign * score > sign * study.best_value):
+        is_best = not complete or sign * score > sign * study.best_value
+        if winner and is_best and not only_refits(config):
             progress.save(winner, trainer)
         return score
 

@@ -42,6 +42,21 @@ def test_a_refit_takes_the_best_number_of_epochs_or_its_whole_schedule(toy):
         assert result["config"]["epochs"] == 3
 
 
+def test_without_validations_a_refit_is_the_only_training(toy, caplog):
+    caplog.set_level("INFO", "recbole_wpgrec")
+    settings = QUICK | {"refit": True, "decay_share": 0.5}
+    once = run("WPGRec", "toy", out="once", eval_step=0, **settings)
+    assert sum(message.startswith("Epoch 1,") for message in caplog.messages) == 1
+    assert (once["valid"], once["refit"], once["refit_epochs"]) == (None, True, 2)
+    run("WPGRec", "toy", out="twice", **settings)
+    assert read_lists("once").equals(read_lists("twice"))
+
+    # A trial has not seen the validation rows, so it cannot stand in for that training.
+    entry = {"model": "WPGRec", "space": {"dropout_prob": [once["config"]["dropout_prob"]]}}
+    compare(models=entry, datasets="toy", seeds=42, tune=1, eval_step=0, out="out", **settings)
+    torch.testing.assert_close(weights("out/toy/WPGRec/seed-42"), weights("once"))
+
+
 @pytest.mark.parametrize("checkpoints", [2, 3])
 def test_a_refit_resumes(toy, monkeypatch, checkpoints):
     settings = QUICK | {"refit": True, "decay_share": 0.5}
