@@ -135,7 +135,7 @@ class WPGRecTrainer(Trainer):
 
     def _step(self, train_data: TrainDataLoader, rows: Ints, calculate_loss: Loss) -> Tensor:
         """Each process takes a share of the batch, and their gradients add up to the batch's."""
-        self.optimizer.zero_grad()
+        self.optimizer.zero_grad(set_to_none=self.device.type != "cpu")  # see ItemEmbeddings
         loss = torch.zeros((), device=self.device)
         if len(own := rows[parallel.share(len(rows))]):
             batch = train_data.collate_fn(own)

@@ -15,3 +15,13 @@ def to_device_of(like: Tensor, array: np.ndarray) -> Tensor:
 
 
 beside = to_device_of
+
+
+def round_size(size: int) -> int:
+    """`size`, up to 6% larger: a CPU compiles and keeps a product for each shape that it meets."""
+    return size + -size % 2 ** max(int(size).bit_length() - 5, 0)
+
+
+def rounded_up(values: np.ndarray) -> np.ndarray:
+    """`values`, with the last repeated up to a round size."""
+    return np.pad(values, (0, round_size(len(values)) - len(values)), "edge")

@@ -129,12 +129,12 @@ class ChebyshevFilter(nn.Module):
             hops += sums.unflatten(1, (-1, width)).split([table.shape[1] for table in tables], 1)
         return Propagated(hops, lambda mixed: product(self.dropout(mixed), self.polynomial()))
 
-    def items(self, embeddings: Tensor, graph: GraphTables, items: Ints | None) -> Tensor:
-        """mean_b h_i⁽ᵇ⁾ of `items`, or of all items, which have these `embeddings`."""
+    def items(self, embeddings: Tensor, graph: GraphTables, items: Ints | slice) -> Tensor:
+        """mean_b h_i⁽ᵇ⁾ of `items`, which have these `embeddings`."""
         own, others = self.polynomial().tensor_split([embeddings.shape[1]])
-        means = graph.band_means if items is None else graph.band_means[to_device_of(own, items)]
-        return product(embeddings, own) + product(means, others)
+        return product(embeddings, own) + product(graph.band_means[items], others)
 
+    @torch.autocast("cpu", enabled=False)
     def polynomial(self) -> Tensor:
         """W_0, W_1, ..., one above the other."""
         terms, width = self.theta.shape[1:3]
@@ -153,5 +153,5 @@ class ChebyshevFilter(nn.Module):
 class UsersOnlyFilter(ChebyshevFilter):
     """For raw items: the users read the graph, and the items keep their embeddings."""
 
-    def items(self, embeddings: Tensor, graph: GraphTables, items: Ints | None) -> Tensor:
+    def items(self, embeddings: Tensor, graph: GraphTables, items: Ints | slice) -> Tensor:
         return embeddings

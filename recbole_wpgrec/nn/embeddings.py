@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding, embedding_bag
 
 from recbole_wpgrec.data.batches import Prefixes
 from recbole_wpgrec.data.histories import Histories, Ints, spans
@@ -23,7 +23,9 @@ class ItemEmbeddings(nn.Module):
         """The vectors of `items`, or of all items: (items, width)."""
         if items is None:
             return self.weight
-        return self.weight.index_select(0, to_device_of(self.weight, items))
+        # A gradient of the table's size is slow to allocate. Add these rows to one that exists.
+        sparse = self.weight.is_cpu and self.weight.grad is not None
+        return embedding(to_device_of(self.weight, items), self.weight, sparse=sparse)
 
 
 class ItemVectors(NamedTuple):
@@ -56,7 +58,7 @@ def history_sums(
     so_far = Histories.from_lengths(spans(prefixes.earlier, counts), counts)
     return embedding_bag(
         to_device_of(like, so_far.items),
-        torch.cat(parts, dim=1),
+        torch.cat(parts, dim=1) if len(parts) > 1 else parts[0],
         to_device_of(like, so_far.offsets[:-1]),
         mode="sum",
         per_sample_weights=to_device_of(like, prefixes.degrees[so_far.owners] ** -0.5),

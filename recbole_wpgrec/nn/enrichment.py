@@ -25,7 +25,7 @@ class BandGains(nn.Module):
         self.weight = nn.Parameter(torch.ones(bands, width))
 
     def forward(self, summaries: Tensor, *_: object) -> Tensor:
-        return summaries * (len(self.weight) * self.weight)
+        return summaries * (len(self.weight) * self.weight).to(summaries.dtype)
 
 
 class WholeHistory(nn.Module):
@@ -38,4 +38,4 @@ class WholeHistory(nn.Module):
     def forward(self, summaries: Tensor, prefixes: Prefixes, vectors: ItemVectors) -> Tensor:
         rows = to_device_of(summaries, vectors.rows[prefixes.new_edges.items])
         total = history_sums(prefixes, [(vectors.table, rows)])
-        return summaries + (self.dropout(total) * self.weight)[:, None]
+        return summaries + (self.dropout(total) * self.weight).to(summaries.dtype)[:, None]

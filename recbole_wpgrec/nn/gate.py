@@ -10,6 +10,7 @@ from recbole_wpgrec.nn.subbands import Subbands
 EPSILON = 1e-6  # a detail band can be all zero
 
 
+@torch.autocast("cpu", enabled=False)  # a spectrum spans many orders of magnitude
 def band_statistics(subbands: Subbands) -> tuple[Tensor, Tensor]:
     """Return each band's log energy and its spectral flatness, both (rows, bands).
 

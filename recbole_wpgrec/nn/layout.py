@@ -10,6 +10,7 @@ import numpy as np
 
 from recbole_wpgrec.data.batches import Prefixes
 from recbole_wpgrec.data.histories import Ints
+from recbole_wpgrec.nn.arrays import rounded_up
 
 
 def mirrored(times: Ints, lengths: Ints | int) -> Ints:
@@ -71,10 +72,10 @@ class Blocks:
         while (run := following[openers[-1]] - 1) < len(row_cuts) - 1:
             openers.append(run)
 
-        first_rows, first_tokens = row_cuts[openers], token_cuts[openers]
+        blocks = np.searchsorted(row_cuts[openers], rows, "right") - 1
+        first_rows, first_tokens = rounded_up(row_cuts[openers]), rounded_up(token_cuts[openers])
         positions = np.arange(2 * tau + item_count)
         tokens = positions + (positions >= 2 * tau) * first_tokens[:, None]
-        blocks = np.searchsorted(first_rows, rows, "right") - 1
         firsts = 2 * tau + prefixes.starts - first_tokens[blocks]
         return cls(
             tokens=np.minimum(tokens, 2 * tau + len(prefixes.tokens) - 1),

@@ -11,7 +11,7 @@ from recbole_wpgrec.data.histories import Histories
 from recbole_wpgrec.nn.arrays import to_device_of
 from recbole_wpgrec.nn.products import product
 
-_CPU_CHUNK, _DEVICE_CHUNK = 2**20, 2**26  # scores; on a CPU, few enough to stay in the cache
+_CPU_CHUNK, _DEVICE_CHUNK = 2**21, 2**26  # scores; on a CPU, few enough to stay in the cache
 _ROW_BLOCK = 96  # matrix products are fastest on round numbers of rows
 _SAFE_BITS = 60  # totals within 2^±60 are far from the ends of float32 and bfloat16
 _LOG2_E = math.log2(math.e)
@@ -71,7 +71,8 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
                 if is_shifted or totals.log2().abs().max() < _SAFE_BITS:
                     break
             losses[rows] = totals.to(users.dtype).log2() - own_scores
-            errors = scores.scatter_add_(0, target, -totals[None])  # each times its row's total
+            own_errors = (own_scores.exp2() - totals)[None]  # each error is times its row's total
+            errors = scores.scatter_(0, target, own_errors)
             user_gradient[rows] = (product(transposed, errors) / totals).T
             item_gradient += product(errors, (users[rows] / totals[:, None]).to(dtype))
         loss = losses.sum() / _LOG2_E

@@ -10,9 +10,10 @@ from torch import Tensor, nn
 
 from recbole_wpgrec.data.batches import Prefixes
 from recbole_wpgrec.data.histories import Histories, Ints
-from recbole_wpgrec.nn.arrays import to_device_of
+from recbole_wpgrec.nn.arrays import rounded_up, to_device_of
 from recbole_wpgrec.nn.chebyshev import GraphTables
 from recbole_wpgrec.nn.embeddings import ItemVectors
+from recbole_wpgrec.nn.loss import softmax_dtype
 from recbole_wpgrec.nn.objective import Prediction
 from recbole_wpgrec.nn.sampling import Sample
 from recbole_wpgrec.nn.settings import WPGRecSettings
@@ -21,6 +22,7 @@ from recbole_wpgrec.nn.subbands import Subbands
 
 _FLOATS_AT_ONCE = 2**20  # in the windows of a piece; on a CPU they then stay in the cache
 
+ALL = slice(None)
 M = TypeVar("M", bound=nn.Module)
 
 
@@ -80,7 +82,7 @@ class WPGRecNetwork(nn.Module):
         return Encoding(users, subbands, attention, log_gate)
 
     def decompose(self, prefixes: Prefixes, vectors: ItemVectors) -> Subbands:
-        items = self.dropout(vectors.of(prefixes.tokens))
+        items = self.dropout(vectors.of(rounded_up(prefixes.tokens)))
         return Subbands(prefixes, items, self.boundary(), self.filter_bank())
 
     def attend(self, subbands: Subbands) -> Tensor:
@@ -88,7 +90,7 @@ class WPGRecNetwork(nn.Module):
         return logits.where(subbands.mask, -torch.inf).softmax(2)
 
     def items(
-        self, embeddings: Tensor, graph: GraphTables | None, items: Ints | None = None
+        self, embeddings: Tensor, graph: GraphTables | None, items: Ints | slice = ALL
     ) -> Tensor:
         """z_i = LN(W_f mean_b h_i⁽ᵇ⁾) of `items`, or of all items, from their `embeddings`."""
         return self.fusion.items(self.propagation.items(embeddings, graph, items))
@@ -108,17 +110,20 @@ class WPGRecNetwork(nn.Module):
         if sample:
             others = np.setdiff1d(prefixes.new_edges.items, sample.items)
             vectors = self.look_up(np.concatenate([sample.items, others]))
-            candidates = self.items(vectors.table[: len(sample.items)], graph, sample.items)
-            columns = np.where(vectors.rows < len(candidates), vectors.rows, -1)
+            columns = np.where(vectors.rows < len(sample.items), vectors.rows, -1)
+            items, chosen = sample.items, slice(len(sample.items))
         else:
             vectors = self.look_up()
-            candidates, columns = self.items(vectors.table, graph)[1:], vectors.rows - 1
-        encoding = self(prefixes, vectors, graph)
+            items, columns, chosen = slice(1, None), vectors.rows - 1, slice(1, None)
+        dtype = softmax_dtype(self.settings.softmax_precision, vectors.table)
+        with torch.autocast("cpu", enabled=dtype == torch.bfloat16):  # a GPU would gain nothing
+            encoding = self(prefixes, vectors, graph)
+            candidates = self.items(vectors.table[chosen], graph, items).to(vectors.table.dtype)
         index = to_device_of(candidates, rows)
         return Prediction(
-            users=encoding.users.index_select(0, index),
+            users=encoding.users.index_select(0, index).to(candidates.dtype),
             candidates=candidates,
-            log_gate=encoding.log_gate.index_select(0, index),
+            log_gate=encoding.log_gate.index_select(0, index).to(candidates.dtype),
             inclusion_probabilities=sample.inclusion_probabilities if sample else None,
             prefixes=prefixes,
             rows=rows,

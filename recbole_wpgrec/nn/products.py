@@ -29,7 +29,8 @@ class _Product(torch.autograd.Function):
 def product(left: Tensor, right: Tensor) -> Tensor:
     """`left @ right`, where `right` is a matrix."""
     is_large = left.numel() * right.shape[1] >= _WORTHWHILE
-    if is_large and left.is_cpu and left.dtype == torch.float32 and mkldnn.is_available():
+    is_float32 = left.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    if is_large and is_float32 and left.is_cpu and mkldnn.is_available():
         return _Product.apply(left.flatten(0, -2), right).unflatten(0, left.shape[:-1])
     return left @ right
 
@@ -37,7 +38,7 @@ def product(left: Tensor, right: Tensor) -> Tensor:
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """torch's `linear`, by `product`."""
     outputs = product(inputs, weight.T)
-    return outputs if bias is None else outputs + bias
+    return outputs if bias is None else outputs + bias.to(outputs.dtype)
 
 
 class Linear(nn.Linear):

@@ -7,8 +7,7 @@ import numpy as np
 import torch
 
 from recbole_wpgrec.data.histories import Histories, Ints
-
-_ROUND_SIZE = 64  # samples of few sizes let a CPU reuse the kernels that it has compiled
+from recbole_wpgrec.nn.arrays import round_size
 
 
 class Sample(NamedTuple):
@@ -36,8 +35,8 @@ class CatalogueSampler:
         drawn[targets] = True
         others = np.flatnonzero(~drawn[1:]) + 1
         count = math.ceil(self.share * len(others))
-        if count > 4 * _ROUND_SIZE:
-            count += -(count + np.count_nonzero(drawn)) % _ROUND_SIZE
+        total = count + np.count_nonzero(drawn)
+        count = min(count + round_size(total) - total, len(others))
         rng = np.random.default_rng(int(torch.randint(2**62, ())))  # runs seed torch
         drawn[rng.choice(others, count, replace=False, shuffle=False)] = True
         items, share = np.flatnonzero(drawn), count / max(len(others), 1)

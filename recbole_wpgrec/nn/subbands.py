@@ -30,7 +30,7 @@ class Subbands:
     def __init__(
         self, prefixes: Prefixes, items: Tensor, boundary: Tensor, filters: Tensor
     ) -> None:
-        """`items` are the vectors of `prefixes.tokens`, and `filters` is (bands, taps)."""
+        """`items` begin with the vectors of `prefixes.tokens`, and `filters` is (bands, taps)."""
         tau = len(boundary) // 2
         self.prefixes, self.tokens = prefixes, torch.cat([boundary, items])
         self.layout = layout = Layout(tau, 2 * tau + prefixes.starts, prefixes.lengths + 2 * tau)
@@ -80,14 +80,11 @@ class Subbands:
     def pool(self, weights: Tensor) -> Tensor:
         """Σ_t a_t z_t⁽ᵇ⁾, (rows, bands, width), for `weights` (rows, bands, time), 0 on padding."""
         extended = (weights.transpose(0, 1) @ self._operator).transpose(0, 1)
-        on_signal = weights.new_zeros(*self.shape[:2], self.blocks.tokens.shape[1])
+        on_signal = extended.new_zeros(*self.shape[:2], self.blocks.tokens.shape[1])
         on_signal = on_signal.scatter_add_(2, self._extension, extended)
-        return self._by_row(self._by_block(on_signal) @ self.signal)
-
-    @cached_property
-    def signal(self) -> Tensor:
-        """The tokens' vectors in blocks: (blocks, positions, width)."""
-        return self.in_blocks(self.tokens)
+        return self._by_row(
+            self._by_block(on_signal) @ self.in_blocks(self.tokens.to(extended.dtype))
+        )
 
     def in_blocks(self, vectors: Tensor) -> Tensor:
         """From one vector a token to (blocks, positions, width)."""
