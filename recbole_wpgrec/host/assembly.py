@@ -130,11 +130,12 @@ def _build_trainer(config: Config, dataset: ProtocolDataset) -> Trainer:
     missing = (
         (KeyError, AttributeError, OSError, ImportError) if is_stock(config.model_class) else ()
     )
-    errors: tuple[type[Exception], ...] = (ValueError, TypeError, AssertionError, *missing)
+    refusals = (ValueError, TypeError, AssertionError, NotImplementedError)
+    errors: tuple[type[Exception], ...] = (*refusals, *missing)
     try:
         with redirect_stdout(sys.stderr):  # some print, and standard output is for the result
             model = config.model_class(config, dataset).to(config["device"])
-    except (*errors, NotImplementedError) as error:
+    except errors as error:
         given = ", ".join(f"{key}={value}" for key, value in config.external_config_dict.items())
         raise InputError(
             f"{config.model} cannot be built from the fields {', '.join(dataset.field2type)} and "

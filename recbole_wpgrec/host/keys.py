@@ -140,7 +140,8 @@ def sort_keys(config: Config, is_command: bool) -> set[str]:
     idle = _idle_keys(config, is_command)
     # RecBole's entry points also take in the flags of pytest or a notebook, which are left out.
     given = config.file_config_dict | config.variable_config_dict
-    problems, passed = {}, {}
+    problems: dict[str, str] = {}
+    passed: dict[str, str] = {}
     for key, value in given.items():
         if key in idle and value not in (None, config.internal_config_dict.get(key)):
             verdict = "has no effect on" if key in known else "is not a configuration key of"

@@ -109,8 +109,9 @@ def test_what_cannot_train_is_refused(toy, model, settings, message):
 def test_state_sets_how_much_is_logged(toy, caplog):
     with caplog.at_level(logging.INFO):
         run("GRU4Rec", "toy", state="error", **GRU)
-        assert not [record for record in caplog.records if record.name != "root"]
+        assert "Epoch" not in caplog.text
         run("GRU4Rec", "toy", **GRU)
+    assert "Epoch" in caplog.text
     assert "Device: c" in caplog.text
 
 
