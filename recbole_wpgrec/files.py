@@ -136,9 +136,6 @@ def copy_permissions(old: Path, new: Path) -> None:
         shutil.copymode(old, new)
 
 
-atomic = replacing
-
-
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")

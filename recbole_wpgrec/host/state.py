@@ -51,7 +51,7 @@ def export(model: AbstractRecommender, config: Config, dataset: ProtocolDataset)
     tensors = {}
     for name, value in (model.state_dict() | values).items():
         tensors |= {key: tensor.detach().cpu() for key, tensor in _as_tensors(name, value).items()}
-    item_ids = dataset.item_ids[: None if config["use_item_features"] else dataset.item_num]
+    item_ids = dataset.item_ids[: dataset.described_item_num]
     return SavedModel(
         model=config.model,
         config=config.resolved | config.chosen,

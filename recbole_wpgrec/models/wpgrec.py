@@ -49,8 +49,9 @@ class WPGRec(SequentialRecommender):
         self.histories, self.content = dataset.split.train, None
         if self.settings.use_time and self.histories.times is None:
             raise InputError("use_time needs a split in time, as with --config_files=time")
-        if self.settings.use_item_features:
-            self.content = Content.of(dataset.item_table, dataset.item_ids.tolist())
+        if dataset.item_table:
+            item_ids = dataset.item_ids[: dataset.described_item_num].tolist()
+            self.content = Content.of(dataset.item_table, item_ids)
             self.content.add_to(self.network)
         self.read_histories = dataset.history_reader
         self.folds = Folds(self.network, self.histories, np.random.default_rng(config["seed"]))
@@ -183,7 +184,7 @@ class WPGRec(SequentialRecommender):
     def _known(self, interaction: Interaction) -> Histories:
         """Each row's history. With features, it keeps the new items that have any."""
         histories = self.read_histories(interaction, untrained=self.content is not None)
-        return histories.only(self.scorer.is_known[histories.items])
+        return histories.only(np.isin(histories.items, self.scorer.known, kind="table"))
 
     def _parts(self, interaction: Interaction) -> Iterator[Part]:
         users = interaction[self.USER_ID].cpu().numpy()

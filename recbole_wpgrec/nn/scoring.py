@@ -34,12 +34,12 @@ class Scorer:
         embeddings = self.network.embeddings
         trained = evidence.lags.counts[:, 0] > 0 if evidence else np.arange(network.item_count) > 0
         if isinstance(embeddings, DescribedEmbeddings):
-            table, self.is_known = embeddings.of_all(trained)
+            table, is_known = embeddings.of_all(trained)
         else:
-            table, self.is_known = embeddings(None), trained
+            table, is_known = embeddings(None), trained
         if not (evidence and evidence.clock):  # only a cut in time hides items of the catalogue
-            self.is_known[1 : network.item_count] = True
-        self.unlistable = 1 + np.flatnonzero(~self.is_known[1:])
+            is_known[1 : network.item_count] = True
+        self.known, self.unlistable = np.flatnonzero(is_known), 1 + np.flatnonzero(~is_known[1:])
         self.vectors = ItemVectors(table, np.arange(len(table)))
         self.items = self.network.items(table, graph).detach()
 

@@ -96,12 +96,11 @@ def collect_examples(
 
 
 def _examples(scorer: Scorer, queries: Queries, seed: int) -> Iterator[Examples]:
-    known = np.pad(scorer.is_known, (0, max(len(queries.known) - len(scorer.is_known), 0)))
-    queries = replace(queries, known=known)
+    queries = replace(queries, known=np.bincount(scorer.known, minlength=len(queries.known)) > 0)
     # Figures are means over users, so one with many visits counts for less in each.
     worth = np.bincount(queries.users)[queries.users] ** -0.5
     order = np.random.default_rng(seed).permutation(len(queries))
-    for index in in_pieces(order, min(rows_at_once(len(known)), _ROWS_AT_ONCE)):
+    for index in in_pieces(order, min(rows_at_once(len(scorer.items)), _ROWS_AT_ONCE)):
         histories = queries.histories(index)
         for rows, (items, scores, features) in scorer.shortlists(
             histories, scorer.products(histories)

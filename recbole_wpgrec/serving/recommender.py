@@ -182,12 +182,12 @@ class Recommender:
         """Of `items`, or of all that can be listed, in the order of their ids."""
         if items is None:
             numbers = self.items.in_order()
-            return numbers[~np.isin(numbers, self.scorer.unlistable)]
+            return numbers[np.isin(numbers, self.scorer.known)]
         asked = listed_ids(items, "item")
         numbers = self.items.numbers(asked)
         if not len(numbers):
             raise InputError("There is no item to make a list for")
-        if len(unknown := asked[np.isin(numbers, [0, *self.scorer.unlistable])]):
+        if len(unknown := asked[~np.isin(numbers, self.scorer.known)]):
             raise InputError(f"The model does not know the item {unknown.iloc[0]!r}")
         return numbers
 
