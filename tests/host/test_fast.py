@@ -10,9 +10,10 @@ import pytest
 import torch
 from recbole.model.sequential_recommender import GRU4Rec, SASRec
 from recbole.trainer import Trainer
-from support import assemble, random_log, write_dataset
+from support import DAY, assemble, random_log, write_dataset
 from torch import nn
 
+from recbole_wpgrec.host.assembly import merge_settings
 from recbole_wpgrec.host.evaluation import rank
 from recbole_wpgrec.host.fast import choose_method
 from recbole_wpgrec.host.fast.grouping import group_by_length
@@ -24,6 +25,7 @@ from recbole_wpgrec.host.windows import HISTORY_END, HISTORY_START
 
 EXACT = {"MAX_ITEM_LIST_LENGTH": 16, "softmax_precision": "float32"}  # every history fits
 BPR = {"loss_type": "BPR", "train_neg_sample_args": {"distribution": "uniform", "sample_num": 2}}
+TIME = merge_settings("time")
 
 
 def without_dropout(model):
@@ -145,6 +147,7 @@ ALL = {"one pass", "no padding", "softmax"}
         ("GRU4Rec", {"num_layers": 2}, ALL),
         ("SASRec", BPR, {"one pass", "no padding"}),
         ("SASRec", {"transform": "inverse_itemseq"}, {"no padding", "softmax"}),
+        ("GRU4Rec", TIME, ALL),
         ("BSARec", {}, {"softmax"}),
         ("BERT4Rec", {}, {"no padding"}),
         (OwnMethod, {}, ALL),
@@ -158,7 +161,9 @@ ALL = {"one pass", "no padding", "softmax"}
         (Normalised, {}, {"softmax"}),
     ],
 )
-def test_a_model_gets_what_is_exact_for_it(toy, model, settings, expected):
+def test_a_model_gets_what_is_exact_for_it(model, settings, expected):
+    log = random_log()
+    write_dataset(log.assign(timestamp=log.timestamp // (3 * DAY) * 3 * DAY))  # larger visits
     trainer, loader, *_ = assemble(model, **EXACT, **settings)
     method = choose_method(trainer, loader)
     assert taken(method) == expected
@@ -275,7 +280,12 @@ def test_a_trainers_own_epoch_is_kept(toy, caplog):
     assert "OwnTrainer has its own epoch" in caplog.text
 
 
-@pytest.mark.parametrize("settings", [{}, {"enable_amp": True}])
+HARD_NEGATIVES = {"distribution": "uniform", "sample_num": 2, "dynamic": True, "candidate_num": 2}
+
+
+@pytest.mark.parametrize(
+    "settings", [{"enable_amp": True}, BPR | {"train_neg_sample_args": HARD_NEGATIVES}]
+)
 def test_recboles_fit_learns_in_one_pass_and_leaves_the_model_as_it_was(caplog, settings):
     write_dataset(random_log(users=150))
     trainer, loader, valid, _ = assemble("GRU4Rec", epochs=3, learning_rate=0.01, **settings)

@@ -19,6 +19,7 @@ from recbole_wpgrec.host.fast.check import TIGHT_GROUPS, Check
 from recbole_wpgrec.host.fast.layers import faster_layers, fuse_adam
 from recbole_wpgrec.host.fast.passes import SharedBatches, has_plain_windows
 from recbole_wpgrec.host.fast.shortcuts import Shortcuts
+from recbole_wpgrec.host.registry import is_ours
 from recbole_wpgrec.host.windows import WindowedRows
 
 logger = logging.getLogger(__name__)
@@ -74,7 +75,7 @@ def choose_method(trainer: Trainer, loader: TrainDataLoader) -> Method:
     ):
         return Method(trainer, loader)
     if getattr(trainer._train_epoch, "__func__", None) is not Trainer._train_epoch:
-        if not type(trainer).__module__.startswith("recbole_wpgrec."):
+        if not is_ours(type(trainer)):
             logger.info("Fast training: off, as %s has its own epoch", type(trainer).__name__)
         return Method(trainer, loader)
 

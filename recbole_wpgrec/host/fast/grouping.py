@@ -56,7 +56,8 @@ class GroupedEncoder:
         lengths = (filled * steps).amax(1).clamp(min=1).cpu().numpy()
 
         shares = self.carriers is not None and {*map(id, tensors)} <= {*map(id, self.shared)}
-        self.used.add("one_pass" if shares else "no_padding")
+        if lengths.min() < len(steps):  # or else a trial would prove nothing
+            self.used.add("one_pass" if shares else "no_padding")
         carriers = self.carriers.cpu().numpy() if shares else np.arange(len(lengths))
         leaders = np.unique(carriers)
         outputs, served = [], []
