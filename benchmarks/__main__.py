@@ -1,43 +1,71 @@
-"""Time us beside RecBole's and RecTools' SASRec, on the same data and threads."""
+"""Time us beside the peers and beside another version, on the same data and threads."""
 
 import argparse
 from itertools import chain
+from pathlib import Path
 
-from benchmarks import commands, ratios, scale
+from benchmarks import commands, fast, ratios, scale, versions
 from benchmarks.harness import Bench, print_table
 
-RATIOS = {
-    measure.__name__: measure
-    for measure in (ratios.epoch, ratios.quality, ratios.loading, ratios.serving, ratios.memory)
-}
-GENERATED = {"commands": commands.commands, "scale": scale.scale}  # these make their own data
-MEASURES = RATIOS | GENERATED
+FOR_EACH_DATASET = (
+    *(fast.fast_epoch, fast.fast_quality),
+    *(ratios.epoch, ratios.quality, ratios.loading, ratios.serving, ratios.memory),
+    *(versions.version_epoch, versions.version_run),
+)
+ONCE = (versions.version_help, commands.commands, scale.scale)
+MEASURES = {each.__name__: each for each in (*FOR_EACH_DATASET, versions.version_fit, *ONCE)}
 
 
-def main() -> None:
+def _path(text: str) -> Path:
+    return Path(text).absolute()
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
         description=__doc__,
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
     add = parser.add_argument
-    add("--measures", nargs="+", choices=MEASURES, default=[*MEASURES], help="the tables to make")
+    add("--measures", nargs="+", choices=MEASURES, required=True, help="the tables to make")
     add("--datasets", nargs="+", default=["ml-100k"], help="prepared ones")
-    add("--data_path", default="dataset", help="where they are")
-    add("--threads", type=int, default=1, help="for every model")
-    add("--window", type=int, default=50, help="for every model, but WPGRecPlus's in `quality`")
-    add("--minutes", type=float, default=30, help="the limit of a peer's training")
-    add("--rows", type=int, default=4096, help="RecBole's rates come from this many; 0 is all")
-    add("--rectools", metavar="PYTHON", help="of an environment with rectools[torch]")
-    conditions = vars(parser.parse_args())
-    measures, datasets = conditions.pop("measures"), conditions.pop("datasets")
+    add("--data_path", type=_path, default="dataset", help="where they are")
+    add("--logs", type=_path, nargs="+", default=[], help="for version_fit")
+    add("--threads", type=int, default=Bench.threads, help="for every model")
+    add(
+        "--precision", choices=["float32", "bfloat16"], default=Bench.precision, help="of softmaxes"
+    )
+    add("--window", type=int, default=Bench.window, help="where settings are not tuned ones")
+    add("--seconds", type=float, default=Bench.seconds, help="of steps, to extrapolate an epoch")
+    add("--minutes", type=float, default=Bench.minutes, help="the limit of a peer's training")
+    add("--users", type=int, default=Bench.users, help="to extrapolate RecBole's ranking")
+    add("--tuned", type=_path, default=Bench.tuned, help="holds the peers' MODEL-DATASET.yaml")
+    add("--checkout", type=_path, help="another version's code, for the version_ measures")
+    add("--rectools", type=_path, metavar="PYTHON", help="of an environment with rectools[torch]")
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = _parser()
+    conditions = vars(parser.parse_args(arguments))
+    names, datasets, logs = map(conditions.pop, ("measures", "datasets", "logs"))
+    checkout = conditions["checkout"]
+    has_code = checkout and (checkout / "recbole_wpgrec").is_dir()
+    if not has_code and any(name.startswith("version_") for name in names):
+        parser.error("the version_ measures need a --checkout that holds recbole_wpgrec")
+    if "version_fit" in names and not logs:
+        parser.error("version_fit needs --logs")
+
     benches = [Bench(dataset, **conditions) for dataset in datasets]
-    for name in measures:
-        if name in RATIOS:
-            rows = chain.from_iterable(map(RATIOS[name], benches))
+    print(f"Threads: {benches[0].threads}. Softmax: {benches[0].precision}.")
+    for measure in map(MEASURES.get, names):
+        if measure in ONCE:
+            tables = [measure(benches[0])]
+        elif measure in FOR_EACH_DATASET:
+            tables = map(measure, benches)
         else:
-            rows = GENERATED[name](benches[0])
-        print_table(MEASURES[name].__doc__, rows)
+            tables = (measure(benches[0], log) for log in logs)
+        print_table(measure.__doc__, chain.from_iterable(tables))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,7 @@
 """Each command and its Python entry, on a small and a larger log."""
 
-import os
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import chdir
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -39,9 +35,7 @@ ENTRIES = {
 
 def commands(bench: Bench) -> Iterator[Row]:
     """Seconds of each command, and in brackets of its Python entry after the imports"""
-    columns = {
-        str(size): (bench.fresh(_in_shell, size), bench.fresh(_in_python, size)) for size in SIZES
-    }
+    columns = {str(size): (_in_shell(bench, size), bench.fresh(_in_python, size)) for size in SIZES}
     for name in [*ENTRIES, "metrics"]:
         yield {"command": f"`{name.split()[0]}`"} | {
             size: (f"{shell[name]:.1f} " if name in shell else "") + f"({python[name]:.2f})"
@@ -50,12 +44,9 @@ def commands(bench: Bench) -> Iterator[Row]:
 
 
 def _in_shell(bench: Bench, size: Size) -> dict[str, float]:
-    environment = os.environ | {"OMP_NUM_THREADS": str(bench.threads)}
-    run = partial(subprocess.run, env=environment, check=True, capture_output=True)
     with TemporaryDirectory() as folder, chdir(folder):
         write_log(size, Path("log.csv"))
-        wpgrec = [sys.executable, "-m", "recbole_wpgrec"]
-        return {line: seconds(partial(run, wpgrec + line.split())) for line in ENTRIES}
+        return {line: bench.wpgrec(*line.split()) for line in ENTRIES}
 
 
 def _in_python(bench: Bench, size: Size) -> dict[str, float]:

@@ -1,18 +1,25 @@
 """What all timings share: a clock, a fresh process for each, and Markdown tables."""
 
+import os
+import subprocess
 import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
 from statistics import median
 from typing import Any, TypeVar
 
 import torch
 
-from recbole_wpgrec.experiments.outputs import peak_memory_mb
+from recbole_wpgrec.experiments.machine import peak_memory_mb
+from recbole_wpgrec.files import read_yaml
 from recbole_wpgrec.runtime import reuse_freed_memory
+
+ROOT = Path(__file__).parents[1]
 
 Result = TypeVar("Result")
 Row = dict[str, str]
@@ -24,12 +31,42 @@ class Bench:
     """The conditions that all contestants share."""
 
     dataset: str
-    data_path: str
-    threads: int
-    window: int
-    minutes: float  # for a peer's training
-    rows: int  # from which RecBole's epoch is extrapolated
-    rectools: str | None  # the Python of its environment
+    data_path: Path
+    threads: int = 1
+    precision: str = "float32"  # of the softmax
+    window: int = 50
+    seconds: float = 4  # of steps, from which an epoch is extrapolated
+    minutes: float = 30  # for a peer's training
+    users: int = 4096  # from whom RecBole's ranking is extrapolated
+    tuned: Path = ROOT / "docs" / "results" / "baselines"  # holds MODEL-DATASET.yaml
+    checkout: Path | None = None  # of another version
+    rectools: Path | None = None  # the Python of its environment
+
+    def settings(self, **changes: Any) -> dict[str, Any]:
+        return {
+            "data_path": str(self.data_path),
+            "softmax_precision": self.precision,
+            "show_progress": False,
+            "evaluate_test": False,
+        } | changes
+
+    def tuned_settings(self, model: str) -> dict[str, Any]:
+        chosen = read_yaml(self.tuned / f"{model}-{self.dataset}.yaml")
+        ours = {"model", "dataset", *self.settings()}
+        return {key: value for key, value in chosen.items() if key not in ours}
+
+    def python(self, *arguments: object, checkout: Path = ROOT) -> str:
+        """Run Python on the code in `checkout`, and return what it prints."""
+        changes = {"OMP_NUM_THREADS": str(self.threads), "PYTHONPATH": str(checkout)}
+        command = [sys.executable, "-P", *map(str, arguments)]
+        done = subprocess.run(command, env=os.environ | changes, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(f"{command} failed:\n{done.stderr}")
+        return done.stdout
+
+    def wpgrec(self, *arguments: object, checkout: Path = ROOT) -> float:
+        """Run a command from the shell, and return its seconds."""
+        return seconds(lambda: self.python("-m", "recbole_wpgrec", *arguments, checkout=checkout))
 
     def fresh(self, measure: Callable[..., Result], *arguments: Any) -> Result:
         """Call `measure(self, *arguments)` in a new process: one model's run slows the next."""
@@ -42,7 +79,7 @@ def _set_up(threads: int) -> None:
     warnings.simplefilter("ignore", FutureWarning)
     torch.set_num_threads(threads)
     torch.optim.Adam([torch.zeros(1)])  # the first optimiser spends seconds on imports
-    reuse_freed_memory()  # as in our training loop; the peers gain too
+    reuse_freed_memory()  # as in our commands; the peers gain too
 
 
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
@@ -53,6 +90,20 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
         work()
         times.append(time.perf_counter() - started)
     return median(times)
+
+
+def curve_of(result: dict[str, Any]) -> Curve:
+    epochs = result["curve"]
+    times = accumulate(epoch["train_seconds"] for epoch in epochs)
+    return [(t, e["valid"]["ndcg@10"]) for t, e in zip(times, epochs, strict=True) if e["valid"]]
+
+
+def best_of(curve: Curve) -> tuple[float, float]:
+    return max(curve, key=lambda point: point[1])
+
+
+def time_to(goal: float, curve: Curve) -> float:
+    return next((time for time, ndcg in curve if ndcg >= goal), float("inf"))
 
 
 def peak_gigabytes() -> float:

@@ -1,54 +1,63 @@
-"""WPGRec and WPGRecPlus under the clock. Each function runs in a process of its own."""
+"""Models under our protocol and the clock. Each function runs in a process of its own."""
 
 from collections import deque
-from functools import partial
+from functools import cache, partial
 from itertools import count
+from math import ceil
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import torch
-from recbole.config import Config
 
+from benchmarks import steps
 from benchmarks.harness import Bench, Curve, peak_gigabytes, seconds
-from recbole_wpgrec import Recommender
-from recbole_wpgrec.experiments.progress import Progress
+from recbole_wpgrec import Recommender, run
+from recbole_wpgrec.experiments.identity import Identity
 from recbole_wpgrec.experiments.run import execute
-from recbole_wpgrec.host.assembly import Loaders, configure, create_trainer, load_data
+from recbole_wpgrec.host.assembly import configure, create_trainer, load_data
 from recbole_wpgrec.host.evaluation import rank
 from recbole_wpgrec.host.state import export
-from recbole_wpgrec.models.trainer import WPGRecTrainer
-from recbole_wpgrec.nn.loss import softmax_dtype
+from recbole_wpgrec.host.stock import Config
 
 SINGLE_USERS = 200
+SQUARE = 2048  # the side of the matrices whose product gives the peak rate
 
 
 def config_of(bench: Bench, model: str, **settings: Any) -> Config:
-    fixed = {"data_path": bench.data_path, "show_progress": False, "evaluate_test": False}
-    return configure(model, bench.dataset, fixed | settings)
+    return configure(model, bench.dataset, bench.settings(**settings))
 
 
-def precisions() -> list[str]:
-    """float32, and bfloat16 too where it is native."""
-    like = torch.empty(0, device="cuda" if torch.cuda.is_available() else "cpu")
-    return ["float32", "bfloat16"] if softmax_dtype("auto", like) != like.dtype else ["float32"]
+@cache
+def size_of(bench: Bench) -> tuple[int, int]:
+    """The training rows and the items of a sequential model."""
+    dataset = load_data(config_of(bench, "SASRec")).train.dataset
+    return len(dataset), dataset.item_num
 
 
-def epoch(bench: Bench, precision: str) -> tuple[float, int, float]:
-    """Return the seconds of WPGRec's epoch, its rows, and the operations of its softmax."""
-    config = config_of(
-        bench, "WPGRec", MAX_ITEM_LIST_LENGTH=bench.window, softmax_precision=precision
-    )
-    train_data = load_data(config).train
-    trainer, rows = create_trainer(config, train_data.dataset), len(train_data.dataset)
-    operations = 3 * 2 * rows * trainer.model.network.embeddings.numel()  # scores, two gradients
-    return seconds(lambda: trainer._train_epoch(train_data, 0)), rows, operations
+def epoch_task(bench: Bench, model: str, **settings: Any) -> dict[str, Any]:
+    """The arguments of `steps.epoch_seconds`."""
+    settings = {"MAX_ITEM_LIST_LENGTH": bench.window} | settings
+    batch_size = config_of(bench, model, **settings)["train_batch_size"]
+    task = {"model": model, "dataset": bench.dataset, "train_batch_size": batch_size}
+    task |= {"limit": bench.seconds, "steps": ceil(size_of(bench)[0] / batch_size)}
+    return task | bench.settings(**settings)
 
 
-def product_rate(bench: Bench, precision: str) -> float:
+def epochs(_: Bench, *tasks: dict[str, Any]) -> tuple[float, float]:
+    """Return the seconds of the fastest of these epochs, and the peak gigabytes of all."""
+    return min(steps.epoch_seconds(**task) for task in tasks), peak_gigabytes()
+
+
+def result(bench: Bench, model: str, settings: dict[str, Any]) -> dict[str, Any]:
+    return run(model, bench.dataset, **bench.settings(**settings))
+
+
+def product_rate(bench: Bench) -> float:
     """Operations a second in a large square matrix product."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    square = torch.randn(2048, 2048, dtype=getattr(torch, precision), device=device)
+    square = torch.randn(SQUARE, SQUARE, dtype=getattr(torch, bench.precision), device=device)
     return 2 * len(square) ** 3 / seconds(lambda: (square @ square)[0, 0].item(), repeats=5)
 
 
@@ -56,13 +65,13 @@ def curve(bench: Bench, goal: float) -> Curve:
     """WPGRecPlus under ever longer time limits, until a run reaches `goal` or its last epoch."""
     points = []
     for attempt in count():
-        config = config_of(bench, "WPGRecPlus", time_limit=2 * 1.5**attempt, eval_step=10**6)
-        loaders = load_data(config)
-        building = seconds(partial(create_trainer, config, loaders.train.dataset))
-        result = execute(config, loaders=loaders)
-        training = sum(epoch["train_seconds"] for epoch in result["curve"])
-        points.append((building + training, result["valid"]["ndcg@10"]))
-        if points[-1][1] >= goal or result["converged"]:
+        settings = {"time_limit": 2 * 1.5**attempt, "eval_step": 10**6}
+        config = config_of(bench, "WPGRecPlus", **settings)
+        building = seconds(partial(create_trainer, config, load_data(config).train.dataset))
+        found = result(bench, "WPGRecPlus", settings)
+        training = sum(epoch["train_seconds"] for epoch in found["curve"])
+        points.append((building + training, found["valid"]["ndcg@10"]))
+        if points[-1][1] >= goal or found["converged"]:
             break
     return points
 
@@ -73,33 +82,24 @@ def loading(bench: Bench) -> float:
     return seconds(lambda: deque(load_data(config).train, 0))
 
 
-def briefly_trained(bench: Bench, model: str, window: int) -> tuple[WPGRecTrainer, Loaders]:
-    config = config_of(bench, model, MAX_ITEM_LIST_LENGTH=window, time_limit=8)
-    loaders = load_data(config)
-    trainer = create_trainer(config, loaders.train.dataset)
-    Progress("").train(trainer, loaders.train, None, None)
-    return trainer, loaders
-
-
 def serving(bench: Bench, model: str) -> tuple[float, float, float]:
     """Return users a second in evaluation and in `recommend`, and the seconds of one history."""
-    trainer, loaders = briefly_trained(bench, model, bench.window)
-    evaluating = seconds(lambda: rank(trainer.model, loaders.valid).metrics())
+    config = config_of(bench, model, MAX_ITEM_LIST_LENGTH=bench.window, time_limit=bench.seconds)
+    finished = execute(config, None, Identity.of(config))
+    trainer, (train, valid, _) = finished.trainer, finished.loaders
+    evaluating = seconds(lambda: rank(trainer.model, valid).metrics())
 
-    recommender = Recommender(export(trainer.model, trainer.config, loaders.train.dataset))
+    saved = export(trainer.model, config, train.dataset)
+    recommender, histories, times = Recommender(saved), valid.histories, []
     recommending = seconds(recommender.recommend)
-    user_ids, histories = recommender.known_histories(None)
-    times = []
-    for user in np.random.default_rng(0).choice(len(user_ids), SINGLE_USERS):
-        history = recommender.item_ids[histories.take(np.array([user])).items].tolist()
+    for user in np.random.default_rng(0).permutation(len(histories))[:SINGLE_USERS, None]:
+        history = [saved.item_ids[item] for item in histories.take(user).items]
         times.append(seconds(partial(recommender.recommend, {"user": history})))
-    return len(loaders.valid.users) / evaluating, len(user_ids) / recommending, median(times)
+    return len(histories) / evaluating, (len(saved.user_ids) - 1) / recommending, median(times)
 
 
 def peak_memory(bench: Bench, model: str, window: int) -> float:
-    """Gigabytes, over all stages of a run whose training is cut short."""
-    trainer, loaders = briefly_trained(bench, model, window)
-    if trainer.model.lags:
-        trainer._withheld.fit_correction()
-    rank(trainer.model, loaders.valid).metrics()
+    """Gigabytes, over all stages of a run of one epoch that writes its files."""
+    with TemporaryDirectory() as folder:
+        result(bench, model, {"MAX_ITEM_LIST_LENGTH": window, "epochs": 1, "out": folder})
     return peak_gigabytes()

@@ -3,45 +3,48 @@
 from collections.abc import Iterator
 
 from benchmarks import ours, recbole_peer, rectools_peer
-from benchmarks.harness import Bench, Row
+from benchmarks.fast import epoch_of
+from benchmarks.harness import Bench, Row, best_of, curve_of, time_to
 
 MODELS = ("WPGRec", "WPGRecPlus")
+_SOUND = 0.9  # of our tuned SASRec's best; a peer below it has not learned enough to be compared
 
 
 def epoch(bench: Bench) -> Iterator[Row]:
-    """Seconds a training epoch, and the softmax's operations over it as a share of the peak rate"""
-    theirs, their_rows = bench.fresh(recbole_peer.epoch)
-    for precision in ours.precisions():
-        seconds, rows, operations = bench.fresh(ours.epoch, precision)
-        if rows != their_rows:
-            raise RuntimeError(f"{bench.dataset}: the two models train on unequally many rows")
-        peak = bench.fresh(ours.product_rate, precision)
-        yield {
-            "dataset": bench.dataset,
-            "softmax": precision,
-            "SASRec": f"{theirs:,.0f}",
-            "WPGRec": f"{seconds:.1f}",
-            "ratio": f"{theirs / seconds:.1f}",
-            "share of the peak": f"{operations / seconds / peak:.0%} of {peak / 1e9:.0f} GFLOP/s",
-        }
+    """Seconds an epoch (* extrapolated), and of the softmax's products alone at the peak rate"""
+    theirs, _ = epoch_of(bench, "SASRec", fast=False)
+    seconds, _ = bench.fresh(ours.epochs, ours.epoch_task(bench, "WPGRec"))
+    (rows, items), width = ours.size_of(bench), ours.config_of(bench, "WPGRec")["embedding_size"]
+    products = 3 * 2 * rows * items * width / bench.fresh(ours.product_rate)  # with two gradients
+    yield {
+        "dataset": bench.dataset,
+        "SASRec, RecBole's way *": f"{theirs:,.1f}",
+        "WPGRec *": f"{seconds:.1f}",
+        "ratio": f"{theirs / seconds:.1f}",
+        "the products": f"{products:.1f}",
+        "WPGRec over them": f"{seconds / products:.1f}",
+    }
 
 
 def quality(bench: Bench) -> Iterator[Row]:
-    """Seconds of training until a peer's best validation NDCG@10"""
-    peers = {"RecBole": recbole_peer} | ({"RecTools": rectools_peer} if bench.rectools else {})
-    curves = {name: bench.fresh(peer.curve) for name, peer in peers.items()}
-    bests = {name: max(curve, key=lambda point: point[1]) for name, curve in curves.items()}
+    """Seconds of training until a tuned SASRec's best validation NDCG@10"""
+    settings = bench.tuned_settings("SASRec") | {"time_limit": 60 * bench.minutes}
+    result = bench.fresh(ours.result, "SASRec", settings)
+    peers = {"ours": (curve_of(result), result["converged"])}
+    if bench.rectools:
+        peers["RecTools"] = bench.fresh(rectools_peer.tuned_curve)
+    bests = {name: best_of(curve) for name, (curve, _) in peers.items()}
     own = bench.fresh(ours.curve, max(ndcg for _, ndcg in bests.values()))
     for name, (theirs, goal) in bests.items():
-        seconds = next((seconds for seconds, ndcg in own if ndcg >= goal), float("inf"))
+        seconds = time_to(goal, own)
+        is_sound = peers[name][1] and goal >= _SOUND * bests["ours"][1]
         yield {
             "dataset": bench.dataset,
-            "peer": name,
+            "SASRec": name,
             "its best": f"{goal:.4f}",
-            "its time": f"{theirs:,.0f}",
-            "it ran for": f"{curves[name][-1][0]:,.0f}",
+            "its time": f"{theirs:,.1f}",
             "WPGRecPlus": f"{seconds:.1f}",
-            "ratio": f"{theirs / seconds:.1f}",
+            "ratio": f"{theirs / seconds:.1f}" if is_sound else "none: the peer has not converged",
         }
 
 
@@ -74,7 +77,7 @@ def serving(bench: Bench) -> Iterator[Row]:
 
 
 def memory(bench: Bench) -> Iterator[Row]:
-    """Peak gigabytes of loading, some training, fitting the correction and evaluating"""
+    """Peak gigabytes of a run of one epoch, with its checkpoint and files"""
     for model in MODELS:
         peaks = {window: bench.fresh(ours.peak_memory, model, window) for window in (50, 200)}
         cells = {f"window {window}": f"{peak:.2f}" for window, peak in peaks.items()}

@@ -1,8 +1,9 @@
 """Trains RecTools' SASRec with a full softmax, and prints each answer as a line of JSON.
 
-    python rectools_worker.py LOG THREADS WINDOW curve SECONDS
-    python rectools_worker.py LOG THREADS WINDOW single USERS
+    python rectools_worker.py LOG THREADS SETTINGS curve SECONDS
+    python rectools_worker.py LOG THREADS SETTINGS single USERS
 
+SETTINGS are its model's keywords, as JSON.
 It runs in RecTools' environment, so it imports nothing of ours.
 """
 
@@ -48,16 +49,14 @@ class Reporter(Callback):
         self.started = time.perf_counter() - seconds
 
 
-def sasrec(window: int, **options: object) -> SASRecModel:
+def sasrec(settings: dict, **options: object) -> SASRecModel:
     quiet = {"enable_progress_bar": False, "enable_model_summary": False, "logger": False}
     trainer = Trainer(devices=1, enable_checkpointing=False, **quiet, **options)
-    return SASRecModel(
-        n_factors=64, session_max_len=window, loss="softmax", get_trainer_func=lambda: trainer
-    )
+    return SASRecModel(loss="softmax", get_trainer_func=lambda: trainer, **settings)
 
 
-def single(dataset: Dataset, window: int, count: int) -> None:
-    model, times = sasrec(window, max_steps=2).fit(dataset), []
+def single(dataset: Dataset, settings: dict, count: int) -> None:
+    model, times = sasrec(settings, max_steps=2).fit(dataset), []
     for user in np.random.default_rng(0).choice(dataset.user_id_map.external_ids, count):
         started = time.perf_counter()
         model.recommend([user], dataset, 10, filter_viewed=True)
@@ -65,7 +64,7 @@ def single(dataset: Dataset, window: int, count: int) -> None:
     print(json.dumps({"seconds": median(times)}), flush=True)
 
 
-def main(path: str, threads: str, window: str, task: str, amount: str) -> None:
+def main(path: str, threads: str, settings: str, task: str, amount: str) -> None:
     warnings.simplefilter("ignore")
     logging.disable(logging.INFO)
     torch.set_num_threads(int(threads))
@@ -73,10 +72,10 @@ def main(path: str, threads: str, window: str, task: str, amount: str) -> None:
     log = pd.DataFrame(dict(np.load(path)))
     dataset = Dataset.construct(log.assign(weight=1, datetime=pd.to_datetime(log.index, unit="s")))
     if task == "single":
-        single(dataset, int(window), int(amount))
+        single(dataset, json.loads(settings), int(amount))
     else:
         reporter = Reporter(dataset, float(amount))
-        reporter.model = sasrec(int(window), max_epochs=-1, callbacks=[reporter])
+        reporter.model = sasrec(json.loads(settings), max_epochs=-1, callbacks=[reporter])
         reporter.model.fit(dataset)
 
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,10 +15,12 @@ from benchmarks.logs import Size, write_log
 from benchmarks.ours import config_of
 from benchmarks.ratios import MODELS
 from recbole_wpgrec import Recommender, prepare
+from recbole_wpgrec.experiments.identity import Identity
+from recbole_wpgrec.experiments.progress import Progress
 from recbole_wpgrec.host.assembly import create_trainer, load_data
 from recbole_wpgrec.host.evaluation import rank
 from recbole_wpgrec.host.loaders import RankingLoader
-from recbole_wpgrec.host.state import export
+from recbole_wpgrec.host.state import export, snapshot
 
 SIZES = Size(1_000_000, 50_000, 10_000), Size(10_000_000, 500_000, 100_000)
 STEPS, USERS = 8, 5_000
@@ -32,7 +35,7 @@ def scale(bench: Bench) -> Iterator[Row]:
     columns = {}
     for size in SIZES:
         with TemporaryDirectory() as folder:
-            own = replace(bench, dataset="generated", data_path=folder)
+            own = replace(bench, dataset="generated", data_path=Path(folder))
             columns[str(size)] = own.fresh(_prepare, write_log(size, Path(folder, "log.csv")))
             for model in MODELS:
                 columns[str(size)] |= own.fresh(_use, model)
@@ -62,20 +65,28 @@ def _use(bench: Bench, model: str) -> dict[str, float]:
         trainer._train_epoch(loaders.train, 0)
     steps = len(loaders.train.dataset) / config["train_batch_size"]
     figures["until the first step"] = ticks[1] - ticks[0]
-    figures["an epoch's steps *"] = (ticks[-1] - ticks[1]) / STEPS * steps
+    figures["an epoch's steps *"] = (ticks[-1] - ticks[1]) / (len(ticks) - 2) * steps
 
-    if trainer.model.lags:
-        figures["fitting the correction"] = seconds(trainer._withheld.fit_correction)
+    if withholding := trainer.curriculum.withholding:
+        finishing = partial(trainer.curriculum.finish, withholding - 1)
+        figures["fitting the correction"] = seconds(finishing)
     else:
         figures["graph tables"] = seconds(lambda: trainer.model.eval().scorer)
+    progress = Progress.start(Identity.of(config))
+    progress.best = snapshot(trainer.model)
+    checkpoint = bench.data_path / "checkpoint.pt"
+    figures["a checkpoint"] = seconds(lambda: progress.save(checkpoint, trainer))
+
     valid = loaders.valid.dataset
     sample = np.linspace(0, len(valid) - 1, USERS).astype(int)
-    loader = RankingLoader(config, valid.copy(valid.inter_feat[sample]), part=loaders.valid.part)
+    part = valid.copy(valid.inter_feat[sample])
+    part.queries, part.query_users = valid.queries.take(sample), valid.query_users[sample]
+    loader = RankingLoader(config, part, part=loaders.valid.part)
     share = USERS / len(loaders.valid.users)
     figures["evaluation *"] = seconds(lambda: rank(trainer.model, loader).metrics()) / share
 
     saved = export(trainer.model, config, valid)
-    figures["saving"] = seconds(lambda: saved.save(Path(bench.data_path)))
+    figures["saving"] = seconds(lambda: saved.save(bench.data_path))
     recommender = Recommender(saved)
     users = range(USERS)  # user 0 has the longest history
     figures["`recommend` *"] = seconds(lambda: recommender.recommend(users=users)) / share

@@ -1,0 +1,36 @@
+"""Times training steps through the public interface alone, so that any version can run it.
+
+python steps.py '{"model": ..., "dataset": ..., "limit": ..., "steps": ..., OTHER SETTINGS}'
+"""
+
+import json
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+from torch.optim.optimizer import register_optimizer_step_post_hook
+
+import recbole_wpgrec
+
+
+class _EnoughError(Exception):
+    """Ends a run between two steps."""
+
+
+def epoch_seconds(limit: float, steps: int, **settings: Any) -> float:
+    """Extrapolate an epoch of `steps` from `limit` seconds. The first step only warms up."""
+    ticks: list[float] = []
+
+    def tick(*_: object) -> None:
+        ticks.append(time.perf_counter())
+        if len(ticks) >= max(steps, 2) or ticks[-1] - ticks[0] > limit:
+            raise _EnoughError
+
+    with register_optimizer_step_post_hook(tick), suppress(_EnoughError):
+        recbole_wpgrec.run(**settings)
+    return (ticks[-1] - ticks[0]) / (len(ticks) - 1) * steps
+
+
+if __name__ == "__main__":
+    print(epoch_seconds(**json.loads(sys.argv[1])))
