@@ -77,7 +77,7 @@ class Identity:
             config.model,
             data_fingerprint,
             _decisive(config.resolved),
-            _decisive(config.internal_config_dict | stock | ours),
+            _decisive(config.internal_config_dict | ours | stock),
             own_code(config.model_class),
             [source_of(ancestor) for ancestor in own_classes(config.model_class)],
             ours.keys() - first_keys - stock.keys() - DATASET_KEYS,

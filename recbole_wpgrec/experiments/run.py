@@ -89,9 +89,10 @@ def run(
 def execute(config: Config, folder: Folder | None, identity: Identity) -> Run:
     """Let validation choose an epoch, refit if asked to, test, and commit the files to `folder`."""
     progress, started = Progress.start(identity, folder), time.monotonic()
-    logger.info("%s on %s", labelled(config.model, config.final_config_dict), config.dataset)
     loaders = load_data(config)  # also chooses the `auto` settings, which a refit keeps
     refits = bool(config["refit"] and loaders.valid)
+    extras = {"refit": refits, "use_item_features": config["use_item_features"]}
+    logger.info("%s on %s", labelled(config.model, extras), config.dataset)
     if refits and only_refits(config):
         del loaders
         loaders = load_data(config, trains=VALID)
@@ -120,8 +121,7 @@ def execute(config: Config, folder: Folder | None, identity: Identity) -> Run:
         "model": config.model,
         "dataset": config.dataset,
         "seed": config["seed"],
-        "refit": refits,
-        "use_item_features": config["use_item_features"],
+        **extras,
         "test": test,
         **selection,
         "refit_epochs": len(progress.curve) if refits else None,

@@ -76,10 +76,10 @@ class _Walk:
                 return [thing.__name__, *thing.__bases__, *members]
             case FunctionType():
                 return self._function_parts(thing)
-        members = getattr(thing, "__dict__", {})
+        attributes = getattr(thing, "__dict__", {})
         if self._is_own(type(thing).__module__):
-            return [type(thing), *members.items()]
-        return [members.get("__wrapped__")]  # a library's decorator, such as a cache
+            return [type(thing), *attributes.items()]
+        return [attributes.get("__wrapped__")]  # a library's decorator, such as a cache
 
     def _function_parts(self, function: FunctionType) -> list:
         codes = list(_nested(function.__code__))

@@ -1,5 +1,6 @@
 import json
 import math
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -121,7 +122,7 @@ def test_a_damaged_or_newer_model_is_refused(toy):
     path.write_bytes(content[:-10])
     with pytest.raises(InputError, match="truncated"):
         SavedModel.load("run")
-    path.write_bytes(content.replace(b'"format_version":"1"', b'"format_version":"9"'))
+    path.write_bytes(re.sub(rb'"format_version":"\d"', b'"format_version":"9"', content))
     with pytest.raises(InputError, match="has format 9"):
         SavedModel.load("run")
 

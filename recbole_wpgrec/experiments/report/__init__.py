@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from pathlib import Path
+from typing import Any
 
 from recbole_wpgrec.experiments.plan import Experiment
 from recbole_wpgrec.experiments.report import tables
@@ -22,7 +23,7 @@ def write_report(
     datasets = dict.fromkeys(outcome.cell.dataset for outcome in outcomes)
     summaries = [Summary.of(dataset, outcomes, experiment) for dataset in datasets]
     title = experiment.title + (f" (incomplete: {missing} cells to come)" if missing else "")
-    sections: list[dict[str, list]] = [
+    sections: list[dict[str, Any]] = [
         {"tables": [tables.overview(summaries)] if summaries[1:] else [], "charts": []},
         *({"tables": tables.of(each), "charts": _write_charts(folder, each)} for each in summaries),
         {"tables": [*filter(None, map(tables.chosen_settings, summaries))], "charts": []},
