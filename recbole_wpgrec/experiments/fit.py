@@ -121,7 +121,7 @@ def _protocol(log: Log, predict: Predict | None, validates: bool) -> dict[str, A
     if obstacle:
         logger.warning("%s, so fit predicts the next row, as with --predict=item", obstacle)
     if predict != "item" and not obstacle:
-        split = {"time": CUT_SHARE, "validation": validates, "users": _MOST_USERS}
+        split: dict[str, Any] = {"time": CUT_SHARE, "validation": validates, "users": _MOST_USERS}
         return {
             "eval_args": {"split": split},
             "metrics": ["Hit", "NDCG", "Recall"],
@@ -168,7 +168,7 @@ def _fit_twice(config: Config, folder: Folder | None, identity: Identity) -> Sav
     numbers = pd.Index(dataset.item_ids[1:]).get_indexer(item_ids[1 : network.item_count])
     trainer.model.continue_from(network, np.append(0, 1 + numbers))
     del network
-    progress.train(trainer, train_data, None, folder and folder.checkpoint)
+    progress.train(trainer, train_data, None, folder.checkpoint if folder else None)
     return replace(export(trainer.model, config, dataset), held_out=held_out, verdict=verdict)
 
 
@@ -178,6 +178,7 @@ def _measure(
     """The model that has not seen the newest rows, its lists for them, and its number of epochs."""
     if not (folder and (result := folder.finished(identity))):
         run = execute(config, folder, identity)
+        assert run.ranking is not None
         return run.trainer.model, run.ranking, run.result["best_epoch"]
     loaders = load_data(config)  # it also chooses the `auto` settings
     if result["refit"]:

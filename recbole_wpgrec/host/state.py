@@ -48,7 +48,7 @@ def export(model: AbstractRecommender, config: Config, dataset: ProtocolDataset)
     else:
         values |= {f"other.{name}": value for name, value in model.other_parameter().items()}
 
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for name, value in (model.state_dict() | values).items():
         tensors |= {key: tensor.detach().cpu() for key, tensor in _as_tensors(name, value).items()}
     item_ids = dataset.item_ids[: dataset.described_item_num]

@@ -44,11 +44,11 @@ class Correction(nn.Module):
         self.requires_grad_(False).reset()
 
     def reset(self) -> None:
-        *hidden, last = self.mlp[::2]
+        *hidden, last = (layer for layer in self.mlp if isinstance(layer, nn.Linear))
         for layer in hidden:
-            layer.reset_parameters()  # type: ignore[operator]
+            layer.reset_parameters()
         for weight in (last.weight, self.weights):
-            if isinstance(weight, Tensor):
+            if weight is not None:
                 nn.init.zeros_(weight)
 
     def forward(self, shortlist: Shortlist) -> Tensor:

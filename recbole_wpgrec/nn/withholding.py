@@ -83,7 +83,8 @@ def collect_examples(
     tests: Iterable[tuple[Scorer, Queries]], seed: int, wanted: int = MOST_EXAMPLES
 ) -> Examples | None:
     """Shortlists for queries whose targets the scorer beside them has not trained on."""
-    store, count = [], 0  # filled in place, as joining pieces would double the memory
+    store: list[torch.Tensor] = []  # filled in place, as joining pieces would double the memory
+    count = 0
     for examples in (each for test in tests for each in _examples(*test, seed)):
         parts = [part[: wanted - count] for part in examples]
         if not store:

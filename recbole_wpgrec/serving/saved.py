@@ -17,7 +17,7 @@ from recbole_wpgrec.files import replacing
 from recbole_wpgrec.folders import MODEL_FILE
 from recbole_wpgrec.nn.builder import build_network
 from recbole_wpgrec.nn.chebyshev import GraphTables
-from recbole_wpgrec.nn.content import Content
+from recbole_wpgrec.nn.content import Content, features_of
 from recbole_wpgrec.nn.evidence import Evidence
 from recbole_wpgrec.nn.scoring import Scorer
 from recbole_wpgrec.nn.settings import WPGRecSettings
@@ -126,7 +126,7 @@ class SavedModel:
             if content := self.content():
                 content.add_to(network)
         network.load_state_dict(weights)
-        tables, features = self.group("graph"), content and content.features
+        tables, features = self.group("graph"), features_of(network)
         return Scorer(
             network,
             GraphTables.from_tensors(tables) if tables else None,
