@@ -1,11 +1,30 @@
+import os
+import runpy
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 import torch
 from support import random_log, write_dataset
 
 torch.set_num_threads(1)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--softmax",
+        choices=["float32", "bfloat16"],
+        help="what softmax_precision=auto takes, whatever this processor has",
+    )
+
+
+def pytest_configure(config):
+    if precision := config.getoption("softmax"):
+        folder = Path(__file__).parent / "processor"
+        paths = filter(None, [str(folder), os.getenv("PYTHONPATH")])
+        os.environ.update(TEST_SOFTMAX=precision, PYTHONPATH=os.pathsep.join(paths))
+        runpy.run_path(str(folder / "sitecustomize.py"))
 
 
 @pytest.fixture(autouse=True)
