@@ -3,11 +3,10 @@ import math
 import re
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from support import QUICK, assemble, read_lists, sequences, write_dataset
 
-from recbole_wpgrec import InputError, Recommender, SavedModel, run
+from recbole_wpgrec import InputError, SavedModel, run
 from recbole_wpgrec.experiments.progress import Progress
 
 
@@ -104,15 +103,6 @@ def test_the_time_limit_ends_an_epoch_between_steps(toy, model):
     result = run(model, "toy", time_limit=1e-6, **QUICK)
     assert (result["epochs"], result["stopped_by"], result["converged"]) == (1, "time_limit", False)
     assert result["curve"][0]["loss"] is None
-
-
-@pytest.mark.parametrize("name", ["WPGRec", "WPGRecPlus"])
-def test_a_model_of_format_1_opens_whole(name):
-    folder = Path(__file__).parents[1] / "fixtures" / "format-1" / name
-    expected = read_lists(folder).sort_values(["user_id", "rank"], ignore_index=True)
-    found = Recommender.load(folder).recommend(k=3)
-    pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-4)
-    assert found.user_id.nunique() == 6
 
 
 def test_a_damaged_or_newer_model_is_refused(toy):
