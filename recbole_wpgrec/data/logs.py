@@ -1,10 +1,8 @@
 """The one reader of interaction logs."""
 
 import logging
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,15 +10,12 @@ import pandas as pd
 from recbole_wpgrec.data.cells import Cells, Source, read_cells
 from recbole_wpgrec.data.columns import ITEM, RATING, SEQUENCE, USER
 from recbole_wpgrec.data.filters import report_kinds, with_users, within
-from recbole_wpgrec.data.items import read_items
 from recbole_wpgrec.data.options import NO_COLUMN, ReadOptions
 from recbole_wpgrec.data.sequences import spread
 from recbole_wpgrec.data.time_columns import time_cells
 from recbole_wpgrec.data.times import read_times
-from recbole_wpgrec.data.values import ids, listed_ids, numbers
+from recbole_wpgrec.data.values import ids, numbers
 from recbole_wpgrec.errors import InputError
-
-__all__ = ["Log", "ReadOptions", "read_histories", "read_items", "read_log"]
 
 logger = logging.getLogger(__name__)
 
@@ -121,19 +116,3 @@ def _format(cells: Cells, user: str, item: str) -> str:
         case "::", _, _ if not cells.has_header:
             return "MovieLens ratings"
     return "sequences" if cells.layout == "sequences" else "a table"
-
-
-def read_histories(
-    source: Source | Mapping[Any, Iterable[object]], options: ReadOptions
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the users' ids, their items' ids in one row by user and time, and the lengths."""
-    if not isinstance(source, Mapping):
-        log = read_log(source, options).rows
-        users, user_ids = pd.factorize(log.user_id.to_numpy())
-        order = np.lexsort((log.timestamp, users))
-        return user_ids, log.item_id.to_numpy()[order], np.bincount(users)
-    if not all(map(pd.api.types.is_list_like, source.values())):
-        raise InputError("histories: expected a list of items for each user")
-    lists = [list(items) for items in source.values()]
-    item_ids = listed_ids(chain.from_iterable(lists), "histories").to_numpy()
-    return listed_ids(source, "users").to_numpy(), item_ids, np.array([*map(len, lists)], np.int64)

@@ -15,7 +15,8 @@ from recbole_wpgrec.data.benchmarks import (
 )
 from recbole_wpgrec.data.cells import Source
 from recbole_wpgrec.data.items import format_items, read_item_table
-from recbole_wpgrec.data.logs import ReadOptions, read_log
+from recbole_wpgrec.data.logs import read_log
+from recbole_wpgrec.data.options import ReadOptions
 from recbole_wpgrec.errors import InputError, suggestion
 from recbole_wpgrec.files import replacing, require_plain_name
 

@@ -20,7 +20,8 @@ from recbole_wpgrec import InputError
 from recbole_wpgrec.data import sources
 from recbole_wpgrec.data.database import open_database
 from recbole_wpgrec.data.items import read_items
-from recbole_wpgrec.data.logs import ReadOptions, read_log
+from recbole_wpgrec.data.logs import read_log
+from recbole_wpgrec.data.options import ReadOptions
 from recbole_wpgrec.data.times import real_seconds
 from recbole_wpgrec.data.values import id_index, listed_ids
 
@@ -474,7 +475,8 @@ def test_a_plain_log_is_read_without_slow_imports_or_any_copy():
     program = """
 import sys
 from recbole_wpgrec.data import prepare
-from recbole_wpgrec.data.logs import ReadOptions, read_log
+from recbole_wpgrec.data.logs import read_log
+from recbole_wpgrec.data.options import ReadOptions
 written = []
 sys.addaudithook(lambda event, args: event.startswith("tempfile") and written.append(args))
 read_log("log.csv", ReadOptions())
