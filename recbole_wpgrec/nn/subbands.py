@@ -20,6 +20,14 @@ from recbole_wpgrec.nn.layout import Blocks, Layout
 Map = Callable[[Tensor], Tensor]
 
 
+def toeplitz(filters: Tensor, steps: int) -> Tensor:
+    """The filters as matrices with `steps` outputs: (bands, steps, steps + taps − 1)."""
+    inputs = steps + filters.shape[1] - 1
+    # Rows that are read one place shorter than they were written move one place each.
+    rows = pad(filters[:, None].expand(-1, steps, -1), (0, steps))
+    return rows.flatten(1)[:, : steps * inputs].unflatten(1, (steps, inputs))
+
+
 class Subbands:
     """z_t⁽ᵇ⁾ = Σ_i filters[b, i] x_(t + i − taps // 2), with X mirrored beyond both ends.
 
@@ -66,7 +74,7 @@ class Subbands:
         tiles, places = self._tiles()
         keys = project(self.tokens)
         inputs = keys.index_select(0, self.send(tiles.T.ravel())).view(tiles.shape[1], -1)
-        steps = self._toeplitz(len(inputs) - 2 * self.reach).flatten(0, 1) @ inputs
+        steps = toeplitz(self.filters, len(inputs) - 2 * self.reach).flatten(0, 1) @ inputs
         results = function(steps.view(len(self.filters), -1, keys.shape[1]))
         results = results.index_select(1, self.send(places.ravel()))
         return results.unflatten(1, places.shape).transpose(0, 1)
@@ -95,16 +103,9 @@ class Subbands:
         """`array` on the tokens' device."""
         return to_device_of(self.tokens, array)
 
-    def _toeplitz(self, steps: int) -> Tensor:
-        """The filters as matrices from `steps` + 2 reach inputs to `steps` outputs."""
-        inputs = steps + 2 * self.reach
-        # Rows that are read one place shorter than they were written move one place each.
-        rows = pad(self.filters[:, None].expand(-1, steps, -1), (0, steps))
-        return rows.flatten(1)[:, : steps * inputs].unflatten(1, (steps, inputs))
-
     @cached_property
     def _operator(self) -> Tensor:
-        return self._toeplitz(self.time)
+        return toeplitz(self.filters, self.time)
 
     @cached_property
     def _extension(self) -> Tensor:
