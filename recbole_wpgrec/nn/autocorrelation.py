@@ -8,14 +8,18 @@ All of this is linear in the tokens' Gram matrix. The pairs of two items come fr
 along its diagonals. Every other term has one factor near an end of the row.
 """
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import conv1d, pad
+from torch.nn.functional import pad
 
 from recbole_wpgrec.nn.layout import mirrored
 from recbole_wpgrec.nn.products import product
 from recbole_wpgrec.nn.subbands import Subbands, toeplitz
+
+_LAGS_A_TILE = 72
 
 
 def autocorrelations(subbands: Subbands) -> Tensor:
@@ -23,16 +27,13 @@ def autocorrelations(subbands: Subbands) -> Tensor:
     filters, reach, time = subbands.filters, subbands.reach, subbands.time
     signal = subbands.in_blocks(subbands.tokens)
     gram = signal @ signal.mT  # (blocks, positions, positions)
-    terms = conv1d(_near_the_ends(subbands, gram), _end_kernels(subbands))
-    overhang, with_margins = terms.split([len(filters), 1], dim=1)
-    of_x = with_margins[:, 0] + _other_pairs(subbands, gram)  # (rows, time + 2 reach)
+    overhang, of_margins = _near_the_ends(subbands, gram)
+    of_x = of_margins + _other_pairs(subbands, gram)  # R, (rows, time + 2 reach)
 
-    own = (filters.flip(1)[:, None] @ toeplitz(filters, 2 * reach + 1))[
-        :, 0
-    ]  # c, (bands, 4 reach + 1)
-    reflect = np.eye(time + 2 * reach)[np.abs(np.arange(-2 * reach, time + 2 * reach))]
-    to_y = toeplitz(own, time).flatten(0, 1) @ subbands.send(reflect)
-    return product(of_x, to_y.T).unflatten(1, (-1, time)) - overhang[..., :time]
+    of_filters = filters.flip(1)[:, None] @ toeplitz(filters, 2 * reach + 1)  # c
+    reflected = of_x.index_select(1, subbands.send(np.abs(np.arange(-2 * reach, of_x.shape[1]))))
+    of_y = product(reflected, toeplitz(of_filters[:, 0], time).flatten(0, 1).T)
+    return of_y.unflatten(1, (-1, time)) - overhang
 
 
 def _end_steps(subbands: Subbands) -> int:
@@ -46,17 +47,34 @@ def _origins(subbands: Subbands) -> np.ndarray:
     return blocks.slots[:, None] // blocks.slot_rows.shape[1] * blocks.tokens.shape[1]
 
 
-def _near_the_ends(subbands: Subbands, gram: Tensor) -> Tensor:
-    """The products of the steps at each end with all of x, counted from that end, amid zeros."""
+def _near_the_ends(subbands: Subbands, gram: Tensor) -> tuple[Tensor, Tensor]:
+    """The overhanging steps' terms, (rows, bands, time), and the margins' share of R.
+
+    Both are convolutions of the products of the steps at an end with all of x, counted from that
+    end. A matrix product over a few tiles of lags is several times faster than `conv1d`.
+    """
     layout, reach, steps = subbands.blocks.layout, subbands.reach, np.arange(_end_steps(subbands))
-    times = np.arange(-3 * reach, subbands.time + 3 * reach + layout.tau)
+    kernels, lags = _end_kernels(subbands), subbands.time + 2 * reach
+    size = math.ceil(lags / math.ceil(lags / _LAGS_A_TILE))
+    times = np.arange(0, lags, size)[:, None] + np.arange(size + kernels.shape[2] - 1) - 3 * reach
+    is_read = ((times >= -reach) & (times < subbands.time + reach)).any(0)
+    read = slice(is_read.argmax(), len(is_read) - is_read[::-1].argmax())
+    matrix = toeplitz(kernels.flatten(0, 1), size)[..., read].unflatten(0, kernels.shape[:2])
+
     near = _origins(subbands) + np.hstack([layout.from_start(steps), layout.from_end(-1 - steps)])
     rows = pad(gram, (0, 1)).flatten(0, 1).index_select(0, subbands.send(near.ravel()))
+    times = times[:, read].ravel()
     exists = (times >= -reach) & (times < layout.lengths[:, None] + reach)
     columns = np.stack([layout.from_start(times), layout.from_end(-1 - times)], axis=1)
     columns = subbands.send(np.where(exists[:, None], columns, gram.shape[2]))
     index = columns[:, :, None].expand(-1, -1, len(steps), -1)
-    return rows.view(*index.shape[:3], -1).gather(3, index).flatten(1, 2)
+    products = rows.view(*index.shape[:3], -1).gather(3, index)
+
+    tiles = products.view(len(near), 2 * len(steps), -1, matrix.shape[3]).transpose(1, 2).flatten(2)
+    terms = product(tiles, matrix.transpose(1, 2).flatten(2).flatten(0, 1).T)
+    terms = terms.unflatten(2, (-1, size)).transpose(1, 2).flatten(2)
+    overhang, of_margins = terms.split([len(subbands.filters), 1], dim=1)
+    return overhang[..., : subbands.time], of_margins[:, 0, :lags]
 
 
 def _end_kernels(subbands: Subbands) -> Tensor:

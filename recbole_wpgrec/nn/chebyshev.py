@@ -86,7 +86,7 @@ class Propagated(NamedTuple):
 
     def mix(self, gate: Tensor) -> Tensor:
         """Σ_b g_b h_u⁽ᵇ⁾, for a `gate`, (rows, bands), whose rows add up to 1."""
-        mixed = [gate[:, None] @ hop if hop.shape[1] > 1 else hop for hop in self.hops]
+        mixed = [(gate[..., None] * hop).sum(1, keepdim=True) if hop.shape[1] > 1 else hop for hop in self.hops]
         return self.combine(torch.cat(mixed, dim=2).squeeze(1))
 
 
