@@ -31,10 +31,11 @@ def parts_by_fold(
         histories = read(batch)
         owners, sizes = np.arange(len(histories)), histories.lengths
     window, run_size = folds.network.window, folds.network.settings.prefixes_per_run
+    ends = histories.offsets[owners] + sizes
+    order = np.argsort(ends, kind="stable")
     for fold in np.unique(folds.of_user[users]):
-        places = np.flatnonzero(folds.of_user[users] == fold)
-        ends = histories.offsets[owners[places]] + sizes[places]
-        _, distinct, rows = np.unique(ends, return_index=True, return_inverse=True)
+        places = order[folds.of_user[users[order]] == fold]
+        _, distinct, rows = np.unique(ends[places], return_index=True, return_inverse=True)
         some = places[distinct]
         prefixes = Prefixes.of(histories, owners[some], sizes[some], window, run_size)
         yield Part(places, prefixes, rows, folds.tables(fold))

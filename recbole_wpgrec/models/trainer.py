@@ -17,6 +17,7 @@ from tqdm import tqdm
 from recbole_wpgrec import parallel
 from recbole_wpgrec.data.batches import Runs
 from recbole_wpgrec.data.histories import Ints
+from recbole_wpgrec.host.automatic import TARGETS_A_VISIT
 from recbole_wpgrec.host.windows import HISTORY_END, HISTORY_START
 from recbole_wpgrec.models.curriculum import Curriculum
 from recbole_wpgrec.models.optimiser import averaging, rate_factor, weights_of
@@ -24,8 +25,6 @@ from recbole_wpgrec.nn.graphs import Folds
 
 if TYPE_CHECKING:
     from recbole_wpgrec.models.wpgrec import WPGRec
-
-_TARGETS_A_VISIT = 6  # more, of one history in one epoch, cost time and add no accuracy
 
 Loss = Callable[[Interaction], Tensor | tuple[Tensor, ...]]
 
@@ -110,7 +109,7 @@ class WPGRecTrainer(Trainer):
         rows = np.flatnonzero(ends - starts < self.model.folds.histories.lengths[users])
         rows = rows[np.argsort(ends[rows] + rng.random(len(rows)) / 2, kind="stable")]
         in_visit = np.arange(len(rows)) - np.searchsorted(ends[rows], ends[rows])
-        rows = rows[in_visit < _TARGETS_A_VISIT]
+        rows = rows[in_visit < TARGETS_A_VISIT]
         return rows, users[rows]
 
     def _plan(

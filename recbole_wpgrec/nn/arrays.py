@@ -14,9 +14,6 @@ def to_device_of(like: Tensor, array: np.ndarray) -> Tensor:
     return torch.as_tensor(array, dtype=dtype).to(like.device, non_blocking=True)
 
 
-beside = to_device_of
-
-
 def round_size(size: int) -> int:
     """`size`, up to 6% larger: a CPU compiles and keeps a product for each shape that it meets."""
     return size + -size % 2 ** max(int(size).bit_length() - 5, 0)

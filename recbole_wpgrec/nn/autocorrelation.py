@@ -25,7 +25,7 @@ _LAGS_A_TILE = 72
 def autocorrelations(subbands: Subbands) -> Tensor:
     """r(k) = Σ_t ⟨z_t, z_(t+k)⟩, (rows, bands, time). Lags of T′ and more mean nothing."""
     filters, reach, time = subbands.filters, subbands.reach, subbands.time
-    signal = subbands.in_blocks(subbands.tokens)
+    signal = pad(subbands.in_blocks(subbands.tokens), (0, 0, 0, 1))  # a last position of zeros
     gram = signal @ signal.mT  # (blocks, positions, positions)
     overhang, of_margins = _near_the_ends(subbands, gram)
     of_x = of_margins + _other_pairs(subbands, gram)  # R, (rows, time + 2 reach)
@@ -44,7 +44,7 @@ def _end_steps(subbands: Subbands) -> int:
 def _origins(subbands: Subbands) -> np.ndarray:
     """Where each row's block begins among the rows of all Gram matrices: (rows, 1)."""
     blocks = subbands.blocks
-    return blocks.slots[:, None] // blocks.slot_rows.shape[1] * blocks.tokens.shape[1]
+    return blocks.slots[:, None] // blocks.slot_rows.shape[1] * (blocks.tokens.shape[1] + 1)
 
 
 def _near_the_ends(subbands: Subbands, gram: Tensor) -> tuple[Tensor, Tensor]:
@@ -62,11 +62,11 @@ def _near_the_ends(subbands: Subbands, gram: Tensor) -> tuple[Tensor, Tensor]:
     matrix = toeplitz(kernels.flatten(0, 1), size)[..., read].unflatten(0, kernels.shape[:2])
 
     near = _origins(subbands) + np.hstack([layout.from_start(steps), layout.from_end(-1 - steps)])
-    rows = pad(gram, (0, 1)).flatten(0, 1).index_select(0, subbands.send(near.ravel()))
+    rows = gram.flatten(0, 1).index_select(0, subbands.send(near.ravel()))
     times = times[:, read].ravel()
     exists = (times >= -reach) & (times < layout.lengths[:, None] + reach)
     columns = np.stack([layout.from_start(times), layout.from_end(-1 - times)], axis=1)
-    columns = subbands.send(np.where(exists[:, None], columns, gram.shape[2]))
+    columns = subbands.send(np.where(exists[:, None], columns, gram.shape[2] - 1))
     index = columns[:, :, None].expand(-1, -1, len(steps), -1)
     products = rows.view(*index.shape[:3], -1).gather(3, index)
 
@@ -98,18 +98,17 @@ def _other_pairs(subbands: Subbands, gram: Tensor) -> Tensor:
     origins, firsts = _origins(subbands), layout.firsts[:, None]
     counts, lags = subbands.prefixes.lengths[:, None], np.arange(subbands.time + 2 * reach)
 
-    # sums[s, m] adds up the products of the positions before s with those m further on.
-    diagonals = pad(gram.flatten(1), (size + 1, size)).view(-1, size + 1, size + 1)
-    sums = diagonals.cumsum(1).flatten()
-    starts = (origins // size * (size + 1) + firsts) * (size + 1) + np.minimum(lags, size)
+    # Read one place longer than they were written, the rows of a matrix begin on its diagonal.
+    # So sums[s, m] adds up the products of the positions before s with those m further on.
+    sums = pad(gram.flatten(1), (size + 1, -1)).view(-1, size, size + 1).cumsum(1)
+    starts = (origins + firsts) * (size + 1) + np.minimum(lags, size)
     ends = starts + np.maximum(counts - lags, 0) * (size + 1)
-    to_end, to_start = sums.index_select(0, subbands.send(np.append(ends, starts))).view(
-        2, len(counts), -1
-    )
+    both = sums.flatten().index_select(0, subbands.send(np.append(ends, starts)))
+    to_end, to_start = both.view(2, *starts.shape)
 
     margin = np.arange(-reach, layout.tau)
     left, right = origins + layout.from_start(margin), layout.from_end(-1 - margin)
     pairs = left[:, :, None] * size + right[:, None]
     distances = layout.lengths[:, None] - 1 - np.add.outer(margin, margin).ravel()
     twice = gram.flatten().index_select(0, subbands.send(pairs.ravel())).view(distances.shape)
-    return (to_end - to_start).scatter_add(1, subbands.send(distances), -twice)
+    return to_end - to_start.scatter_add(1, subbands.send(distances), twice)

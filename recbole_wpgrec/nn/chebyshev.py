@@ -86,7 +86,7 @@ class Propagated(NamedTuple):
 
     def mix(self, gate: Tensor) -> Tensor:
         """Σ_b g_b h_u⁽ᵇ⁾, for a `gate`, (rows, bands), whose rows add up to 1."""
-        mixed = [(gate[..., None] * hop).sum(1, keepdim=True) if hop.shape[1] > 1 else hop for hop in self.hops]
+        mixed = [gate[:, None] @ hop if hop.shape[1] > 1 else hop for hop in self.hops]
         return self.combine(torch.cat(mixed, dim=2).squeeze(1))
 
 
@@ -131,7 +131,8 @@ class ChebyshevFilter(nn.Module):
 
     def items(self, embeddings: Tensor, graph: GraphTables, items: Ints | slice) -> Tensor:
         """mean_b h_i⁽ᵇ⁾ of `items`, which have these `embeddings`."""
-        own, others = self.polynomial().tensor_split([embeddings.shape[1]])
+        width = embeddings.shape[1]
+        own, others = self.polynomial().split([width, self.hops * width])
         return product(embeddings, own) + product(graph.band_means[items], others)
 
     @torch.autocast("cpu", enabled=False)
@@ -141,10 +142,13 @@ class ChebyshevFilter(nn.Module):
         powers = np.zeros((terms, terms))  # T_k(−x) = Σ_m powers[m, k] xᵐ
         for k in range(terms):
             powers[: k + 1, k] = (-1) ** k * np.polynomial.chebyshev.cheb2poly([0] * k + [1])
-        weights, *layers = to_device_of(self.theta, powers) @ self.theta.flatten(2)
+        each_layers = to_device_of(self.theta, powers).expand(len(self.theta), -1, -1)
+        weights, *layers = torch.bmm(each_layers, self.theta.flatten(2))
         for layer in layers:
-            pairs = weights.view(-1, 1, width, width) @ layer.view(-1, width, width)
-            degrees = np.add.outer(np.arange(len(weights)), np.arange(terms)).ravel()
+            pairs = torch.bmm(
+                weights.view(1, -1, width).expand(terms, -1, -1), layer.view(terms, width, width)
+            )
+            degrees = np.add.outer(np.arange(terms), np.arange(len(weights))).ravel()
             by_degree = to_device_of(pairs, np.eye(degrees.max() + 1)[:, degrees])
             weights = by_degree @ pairs.view(len(degrees), -1)
         return weights.view(-1, width)

@@ -17,16 +17,18 @@ def band_statistics(subbands: Subbands) -> tuple[Tensor, Tensor]:
     Energy is the mean over t of ‖z_t‖². Flatness is the geometric over the arithmetic mean of the
     power spectrum, averaged over the channels.
     """
-    power = power_spectra(subbands).clamp(min=0)  # rounding can leave an empty bin just below
-    lengths, doubled = subbands.layout.lengths[:, None, None], 2 * np.arange(power.shape[2])
+    power = power_spectra(subbands).relu()  # rounding can leave an empty bin just below zero
+    lengths, doubled = subbands.layout.lengths[:, None], 2 * np.arange(power.shape[2])
     exists = doubled <= lengths
     is_mirrored = (doubled > 0) & (doubled < lengths)  # these bins stand for two frequencies each
-    energy = (power * subbands.send(exists * (1 + is_mirrored) / lengths)).sum(2)  # Parseval
+    parseval, share = exists * (1 + is_mirrored) / lengths, exists / (lengths // 2 + 1)
+    weights = subbands.send(np.stack([parseval, share], axis=2))  # (rows, bins, 2)
 
-    power = power / subbands.tokens.shape[1] + EPSILON
-    share = subbands.send(exists / (lengths // 2 + 1))
-    flatness = (share * power.log()).sum(2).exp() / (share * power).sum(2)
-    return (energy + EPSILON).log(), flatness
+    floor = EPSILON * subbands.tokens.shape[1]  # the power is a sum over the channels
+    floors = subbands.send(np.array([EPSILON, floor]))
+    log_energy, log_mean = torch.baddbmm(floors, power, weights).log().unbind(2)
+    mean_log = ((power + floor).log() @ weights[..., 1:]).squeeze(2)
+    return log_energy, (mean_log - log_mean).exp()
 
 
 class EvenGate(nn.Module):

@@ -11,7 +11,7 @@ from recbole_wpgrec.data.histories import Histories
 from recbole_wpgrec.nn.arrays import to_device_of
 from recbole_wpgrec.nn.products import product
 
-_CPU_CHUNK, _DEVICE_CHUNK = 2**21, 2**26  # scores; on a CPU, few enough to stay in the cache
+_CPU_CHUNK, _DEVICE_CHUNK = 2**20, 2**26  # scores; on a CPU, few enough to stay in the cache
 _ROW_BLOCK = 96  # matrix products are fastest on round numbers of rows
 _SAFE_BITS = 60  # totals within 2^±60 are far from the ends of float32 and bfloat16
 _LOG2_E = math.log2(math.e)

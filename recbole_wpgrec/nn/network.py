@@ -55,7 +55,7 @@ class WPGRecNetwork(nn.Module):
     loss: nn.Module  # (Prediction) -> the mean loss of its targets
     correction: Any  # of the best scores, or None; only the scorer applies it
 
-    def __new__(cls, *_old: object, **_: object) -> Self:
+    def __new__(cls, **_: object) -> Self:
         network = super().__new__(cls)
         nn.Module.__init__(network)  # a module must be set up before it is given others
         return network
@@ -87,7 +87,7 @@ class WPGRecNetwork(nn.Module):
 
     def attend(self, subbands: Subbands) -> Tensor:
         logits = self.attention(subbands) + self.recency(subbands)
-        return logits.where(subbands.mask, -torch.inf).softmax(2)
+        return logits.masked_fill(~subbands.mask, -torch.inf).softmax(2)
 
     def items(
         self, embeddings: Tensor, graph: GraphTables | None, items: Ints | slice = ALL
@@ -119,11 +119,14 @@ class WPGRecNetwork(nn.Module):
         with torch.autocast("cpu", enabled=dtype == torch.bfloat16):  # a GPU would gain nothing
             encoding = self(prefixes, vectors, graph)
             candidates = self.items(vectors.table[chosen], graph, items).to(vectors.table.dtype)
-        index = to_device_of(candidates, rows)
+        users, log_gate = (part.to(candidates) for part in (encoding.users, encoding.log_gate))
+        if not np.array_equal(rows, np.arange(len(prefixes))):
+            index = to_device_of(users, rows)
+            users, log_gate = users.index_select(0, index), log_gate.index_select(0, index)
         return Prediction(
-            users=encoding.users.index_select(0, index).to(candidates.dtype),
+            users=users,
             candidates=candidates,
-            log_gate=encoding.log_gate.index_select(0, index).to(candidates.dtype),
+            log_gate=log_gate,
             inclusion_probabilities=sample.inclusion_probabilities if sample else None,
             prefixes=prefixes,
             rows=rows,
@@ -157,18 +160,3 @@ def in_evaluation_mode(module: M) -> M:
     }
     vars(twin).update(vars(module), training=False, _modules=stages)
     return twin
-
-
-_handed_its_stages = WPGRecNetwork.__init__
-
-
-def _until_callers_use_the_builder(self: Any, *arguments: Any, **stages: Any) -> None:
-    from recbole_wpgrec.nn.builder import build_network
-
-    if arguments:
-        built, self.depth = build_network(*arguments), arguments[0].wavelet_depth
-        stages = {name: getattr(built, name) for name in built.__dataclass_fields__}
-    _handed_its_stages(self, **stages)
-
-
-WPGRecNetwork.__init__ = _until_callers_use_the_builder  # type: ignore[method-assign]

@@ -55,5 +55,5 @@ class SoftmaxLoss(nn.Module):
             hidden=prediction.seen() if self.masks_history else None,
             smoothing=self.smoothing,
         )
-        log_gate = prediction.log_gate
-        return loss + self.gate_weight / len(log_gate) * (log_gate.exp() * log_gate).sum()
+        log_gate, weight = prediction.log_gate.flatten(), self.gate_weight / len(prediction.users)
+        return loss.add(log_gate.exp() @ log_gate, alpha=weight)

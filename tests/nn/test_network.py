@@ -1,15 +1,19 @@
+from collections import Counter
+
 import literal
 import numpy as np
 import pytest
 import torch
 from support import histories_of, wpgrec_settings
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from recbole_wpgrec.data.batches import Prefixes
 from recbole_wpgrec.nn.builder import build_network
 from recbole_wpgrec.nn.chebyshev import GraphTables, propagate
 from recbole_wpgrec.nn.graphs import TrainingGraph
-from recbole_wpgrec.nn.lags import LagGraphs
+from recbole_wpgrec.nn.sampling import Sample
 from recbole_wpgrec.nn.scoring import Scorer
 
 ITEMS = 24
@@ -34,6 +38,7 @@ EXTENSIONS = {
     "mask_history": True,
     "label_smoothing": 0.2,
 }
+PLUS = EXTENSIONS | {"use_graph": False, "use_gate": False}
 VARIANTS = [
     {},
     {"wavelet": "coif2", "wavelet_depth": 3, "boundary_tokens": 4},
@@ -42,7 +47,7 @@ VARIANTS = [
     {"boundary_tokens": 28},
     {"wavelet": "haar", "boundary_tokens": 1, "MAX_ITEM_LIST_LENGTH": 15},  # rows share steps
     *({f"use_{stage}": False} for stage in ("wavelet", "graph", "gate", "attention", "boundary")),
-    EXTENSIONS | {"use_graph": False, "use_gate": False},
+    PLUS,
     EXTENSIONS | {"raw_items": False, "attention_query": False},
     EXTENSIONS | {"use_attention": False},
 ]
@@ -54,6 +59,12 @@ def random_network(**changes):
     for parameter in network.parameters():
         torch.nn.init.normal_(parameter, std=0.5)
     return network
+
+
+def on_meta(tables):
+    return tables and GraphTables.from_tensors(
+        {k: v.to("meta") for k, v in tables.tensors().items()}
+    )
 
 
 def fast_loss(network, tables, sample=None):
@@ -128,17 +139,78 @@ def test_scores_do_not_depend_on_batch_mates():
 def test_a_step_reads_nothing_back_from_its_device(changes):
     """The meta device has no values, so whatever would make a GPU wait for the host fails."""
     network = random_network(dropout_prob=0.5, **changes)
-    tables = TrainingGraph(network, USERS).tables().tensors()
-    tables = GraphTables.from_tensors({name: table.to("meta") for name, table in tables.items()})
+    tables = on_meta(TrainingGraph(network, USERS).tables())
     fast_loss(network.to("meta"), tables).backward()
     assert all(parameter.grad.is_meta for parameter in network.parameters())
 
 
-def test_pairs_get_their_scores_in_the_catalogue(monkeypatch):
-    monkeypatch.setattr("recbole_wpgrec.nn.scoring.rows_at_once", lambda _: 3)
-    network, items = random_network(use_graph=False, lag_neighbours=8), torch.arange(1, 8)
-    scorer = Scorer(network, None, LagGraphs.of(USERS, ITEMS, 8))
-    assert_close(scorer.pair_scores(USERS, items), scorer.scores(USERS)[range(7), items])
+class Launches(TorchDispatchMode):
+    """Counts the operations that compute on the meta device: no views and no transfers."""
+
+    def __init__(self):
+        super().__init__()
+        self.counts = Counter()
+
+    def __torch_dispatch__(self, operation, _, arguments=(), keywords=None):
+        result, name = operation(*arguments, **keywords or {}), operation.overloadpacket.__name__
+        is_free = operation.is_view or name == "_unsafe_view" or "empty" in name
+        is_transfer = name == "_to_copy" and arguments[0].is_cpu
+        if not (is_free or is_transfer) and any(
+            t.is_meta for t in tree_leaves(result) if t is not None
+        ):
+            self.counts[name] += 1
+        return result
+
+
+@pytest.mark.parametrize("window", [8, 200])
+@pytest.mark.parametrize("changes", [{}, PLUS], ids=["paper", "extended"])
+def test_a_step_needs_few_kernels_whatever_the_window(changes, window):
+    network = random_network(dropout_prob=0.5, MAX_ITEM_LIST_LENGTH=window, **changes)
+    tables = on_meta(TrainingGraph(network, USERS).tables())
+    histories, sizes = histories_of(np.arange(300) % 23 + 1), np.arange(1, 300)
+    prefixes = Prefixes.of(histories, 0 * sizes, sizes, window, run_size=16)
+    network.to("meta")
+    assert tables is None or tables.band_means.is_meta  # made once for many steps
+    with Launches() as launches:
+        network.loss(network.predict(prefixes, sizes - 1, histories.items[1:], tables)).backward()
+    assert 50 < launches.counts.total() < 282, launches.counts  # the trainer adds up to 18
+
+
+def test_scoring_changes_no_state():
+    network = random_network(dropout_prob=0.5, **EXTENSIONS)
+    modes = []
+    network.gate.register_forward_hook(
+        lambda gate, *_: modes.append((gate.training, network.training))
+    )
+    random_state = torch.get_rng_state()
+    Scorer(network, TrainingGraph(network, USERS).tables()).scores(USERS)
+    assert modes == [(False, True)]
+    assert torch.get_rng_state().equal(random_state)
+
+
+@pytest.mark.parametrize("changes", [{}, PLUS], ids=["paper", "extended"])
+def test_a_sample_of_the_whole_catalogue_gives_the_same_gradient_at_each_step(changes):
+    """From the second step on, the embeddings' gradient arrives as a few rows."""
+    network = random_network(**changes)
+    tables, gradients = TrainingGraph(network, USERS).tables(), []
+    everything = Sample(np.arange(1, ITEMS), np.ones(ITEMS - 1))
+    for sample in (everything, everything, None):
+        network.zero_grad(set_to_none=False)
+        fast_loss(network, tables, sample).backward()
+        gradients.append([weight.grad.clone() for weight in network.parameters()])
+    assert_close(gradients[:2], [gradients[2]] * 2)
+
+
+@pytest.mark.parametrize("changes", [{}, PLUS], ids=["paper", "extended"])
+def test_bfloat16_stays_close_to_float32(changes):
+    gradients = []
+    for precision in ("float32", "bfloat16"):
+        network = random_network(softmax_precision=precision, **changes).float()
+        for weight in network.parameters():
+            weight.data /= 3
+        fast_loss(network, TrainingGraph(network, USERS).tables()).backward()
+        gradients.append(torch.cat([weight.grad.flatten() for weight in network.parameters()]))
+    assert 0 < (gradients[1] - gradients[0]).norm() < 0.05 * gradients[0].norm()
 
 
 def test_training_works_after_scoring_in_inference_mode():
