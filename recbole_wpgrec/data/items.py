@@ -71,7 +71,10 @@ class ItemTable:
 def read_item_table(
     source: Source, options: ReadOptions, kinds: Mapping[str, Kind] | None = None
 ) -> ItemTable:
-    """Read all features or, given the `kinds` of an earlier table, exactly those."""
+    """Read all features or, given the `kinds` of an earlier table, exactly those.
+
+    A row without any feature is left out.
+    """
     asked = options.feature_types or {}
     for column, choice in asked.items():
         if choice not in _CHOICES:
@@ -104,14 +107,17 @@ def read_item_table(
         chosen = {
             field: (_column_of(name, columns, field, kind), kind) for field, kind in kinds.items()
         }
+    values = {
+        field: _converted(name, columns[column], kind, options)
+        for field, (column, kind) in chosen.items()
+    }
+    # `format_items` gives the log's other items an empty row, which would tell of the test rows.
+    is_described = np.any([_has_value(column) for column in values.values()], axis=0)
     return ItemTable(
         name,
-        item_ids.to_numpy()[is_last],
+        item_ids.to_numpy()[is_last][is_described],
         {field: kind for field, (_, kind) in chosen.items()},
-        {
-            field: _converted(name, columns[column], kind, options)
-            for field, (column, kind) in chosen.items()
-        },
+        {field: column[is_described] for field, column in values.items()},
     )
 
 
@@ -264,3 +270,9 @@ def _converted(source: str, column: pd.Series, kind: Kind, options: ReadOptions)
     if kind == "categories" and str(column.name).endswith(":token_seq"):
         column = column.str.split()
     return convert(source, column, kind, options)
+
+
+def _has_value(column: np.ndarray) -> np.ndarray:
+    if column.dtype.kind != "f":
+        return column != ""
+    return ~np.isnan(column.reshape(len(column), -1)).all(axis=1)

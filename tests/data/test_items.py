@@ -88,7 +88,7 @@ def test_kinds_by_their_cells(cells, kind):
     ],
 )
 def test_numbers_and_dates_as_people_write_them(cells, expected, caplog):
-    table = table_of(pd.DataFrame({"id": range(len(cells)), "price": cells}))
+    table = table_of(pd.DataFrame({"id": range(len(cells)), "price": cells, "brand": "x"}))
     np.testing.assert_array_equal(table.columns["price"], expected)
     assert ("row 3: 'on request' in 'price' is no number" in caplog.text) == ("on request" in cells)
 
@@ -114,6 +114,13 @@ def test_items_without_a_row_and_rows_without_an_item(caplog):
     with pytest.raises(InputError, match=r"describes no item of the log: .*'a'.* \['1'\]"):
         table.match(["1"])
     assert table_of("id,brand\n7,x\n").match(["7.0"]).tolist() == [0]  # as once stored
+
+
+def test_a_row_without_any_feature_is_like_no_row():
+    table = table_of("id,brand,price,v\n1,x,,\n2,,,\n3,,1.5,\n4,,,0.5 0.25\n")
+    assert table.ids.tolist() == ["1", "3", "4"]
+    stored = table_of(format_items(table, ["1", "2", "9"]).decode(), filename="shop.item")
+    assert stored.ids.tolist() == ["1", "3", "4"]
 
 
 def test_the_last_row_of_an_item_counts(caplog):
