@@ -29,7 +29,7 @@ _OBSOLETE = ".obsolete.json"  # in the draft, once that is whole: the old files 
 Record = dict[str, Any]
 
 
-class Identity(Protocol):
+class IdentityLike(Protocol):
     """Tells one run from another, by the record that is stored with each."""
 
     @property
@@ -124,19 +124,19 @@ class Folder:
         kept = (self.checkpoint, *self.draft.rglob(CHECKPOINT), *self.draft.rglob(RESULT))
         return any(path.exists() for path in kept)
 
-    def has_begun(self, identity: Identity) -> bool:
+    def has_begun(self, identity: IdentityLike) -> bool:
         """Whether this run was started here, and has not ended."""
         started = _read(self.draft / _STARTED)
         return bool(started) and identity.matches(started)
 
-    def finished(self, identity: Identity) -> Record | None:
+    def finished(self, identity: IdentityLike) -> Record | None:
         """The result of the run that is being resumed, if it has ended."""
         result = self.result() if self.resume and not self.has_begun(identity) else None
         if result:
             identity.require(result, self.path / RESULT)
         return result
 
-    def begin(self, identity: Identity | None = None) -> None:
+    def begin(self, identity: IdentityLike | None = None) -> None:
         """Clear what an unfinished run left, unless this one resumes it."""
         if not self.resume:
             self.checkpoint.unlink(missing_ok=True)

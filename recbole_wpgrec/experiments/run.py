@@ -29,9 +29,9 @@ from recbole_wpgrec.host.configuration import describe_protocol
 from recbole_wpgrec.host.evaluation import Ranking, rank
 from recbole_wpgrec.host.loaders import RankingLoader
 from recbole_wpgrec.host.memory import require_memory
-from recbole_wpgrec.host.registry import ModelClass
+from recbole_wpgrec.host.registry import ModelClass, is_closed_form
 from recbole_wpgrec.host.state import export
-from recbole_wpgrec.host.stock import Config, ModelType, TrainDataLoader, Trainer
+from recbole_wpgrec.host.stock import Config, TrainDataLoader, Trainer
 from recbole_wpgrec.host.trackers import tracking
 from recbole_wpgrec.host.training import Epoch, format_metrics
 from recbole_wpgrec.models.wpgrec import WPGRec
@@ -141,7 +141,7 @@ def execute(config: Config, folder: Folder | None, identity: Identity) -> Run:
         "versions": machine.versions(),
     }
     if progress.stopped_by == "time_limit":  # the refit's, too
-        result |= {"stopped_by": "time_limit", "converged": is_closed_form(config)}
+        result |= {"stopped_by": "time_limit", "converged": is_closed_form(config.model_class)}
     if folder and parallel.is_first():
         export(trainer.model, config, dataset).save(folder.draft)
         if ranking:
@@ -181,7 +181,7 @@ def select(
         "epochs": len(progress.curve),
         "best_epoch": progress.best_epoch,
         "stopped_by": progress.stopped_by,
-        "converged": is_closed_form(config)
+        "converged": is_closed_form(config.model_class)
         or progress.stopped_by == "patience"
         or ends_its_schedule,
         "curve": progress.curve,
@@ -205,11 +205,6 @@ def _refit(
 def only_refits(config: Config) -> bool:
     """If validation chooses no epoch, a refit needs no training before it."""
     return bool(config["refit"]) and config.resolved["eval_step"] == 0
-
-
-def is_closed_form(config: Config) -> bool:
-    traditional = config["MODEL_TYPE"] == ModelType.TRADITIONAL
-    return traditional or getattr(config.model_class, "closed_form", False)
 
 
 def labelled(name: str, result: Result) -> str:

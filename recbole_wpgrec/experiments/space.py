@@ -8,9 +8,9 @@ from pydantic import ConfigDict, model_validator
 
 from recbole_wpgrec.config import Settings
 from recbole_wpgrec.errors import InputError
-from recbole_wpgrec.experiments.run import is_closed_form
 from recbole_wpgrec.files import PROPERTIES, own_or_shipped, read_yaml
 from recbole_wpgrec.host.assembly import configure, require_known_keys
+from recbole_wpgrec.host.registry import is_closed_form
 from recbole_wpgrec.host.stock import DATASET_KEYS, Config
 
 # Searching these would change the exam instead of the model.
@@ -43,7 +43,7 @@ def read_space(space: str | Path | dict[str, Any] | None, config: Config) -> Spa
         ancestors = config.model_class.__mro__
         shipped = (PROPERTIES / "search" / f"{cls.__name__}.yaml" for cls in ancestors)
         space = next(filter(Path.is_file, shipped), "default")
-        if space == "default" and is_closed_form(config):  # it has no learning rate
+        if space == "default" and is_closed_form(config.model_class):  # it has no learning rate
             return {}
     entries = space if isinstance(space, dict) else read_yaml(own_or_shipped(space, "search"))
     found: Space = {}

@@ -15,7 +15,7 @@ from recbole.utils import ModelType
 from recbole_wpgrec.errors import InputError, suggestion
 from recbole_wpgrec.files import read_yaml
 from recbole_wpgrec.host.defaults import declared_keys
-from recbole_wpgrec.host.registry import is_ours, is_stock, our_ancestors
+from recbole_wpgrec.host.registry import is_closed_form, is_ours, is_stock, our_ancestors
 from recbole_wpgrec.host.stock import STOCK_PROPERTIES
 
 FROM_FILES = "keys_from_files"  # lists the keys of merged settings that a file gave
@@ -131,6 +131,21 @@ def _idle_keys(config: Config, is_command: bool) -> dict[str, str]:
     return idle
 
 
+def _spare_keys(config: Config, is_command: bool) -> dict[str, str]:
+    """Keys that one command may give to all its models, though this one has no use for them."""
+    model, spare = config.model_class, {}
+    if _is_users(model):
+        return spare
+    if is_closed_form(model):
+        steps = "epochs stopping_step learner learning_rate weight_decay clip_grad_norm"
+        spare |= _each({"it takes no gradient steps": steps})
+    if is_closed_form(model) or model.type != ModelType.SEQUENTIAL:
+        spare["MAX_ITEM_LIST_LENGTH"] = "it reads no window of a history"
+    if is_command and "WPGRec" in (ancestor.__name__ for ancestor in our_ancestors(model)):
+        spare["worker"] = "its trainer makes the batches itself"
+    return spare
+
+
 def sort_keys(config: Config, is_command: bool) -> set[str]:
     """Refuse bad keys, all at once. Return those that are passed over, with a note for the log.
 
@@ -163,6 +178,11 @@ def sort_keys(config: Config, is_command: bool) -> set[str]:
     if problems:
         raise UnknownKeyError(problems)
     config.notes += passed.values()
+    config.notes += [
+        f"{key} has no effect on {config.model}: {reason}."
+        for key, reason in _spare_keys(config, is_command).items()
+        if given.get(key) not in (None, config.internal_config_dict.get(key))
+    ]
     return set(passed)
 
 

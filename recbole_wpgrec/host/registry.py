@@ -10,7 +10,7 @@ from recbole.config import Config
 from recbole.evaluator import register as metric_registry
 from recbole.model.abstract_recommender import AbstractRecommender
 from recbole.trainer import Trainer
-from recbole.utils import get_model, get_trainer
+from recbole.utils import ModelType, get_model, get_trainer
 
 from recbole_wpgrec.errors import InputError, suggestion
 from recbole_wpgrec.host.metrics import METRICS
@@ -25,6 +25,11 @@ _CONFIGURED: dict[str, ModelClass] = {}  # the class that each name last stood f
 def is_ours(cls: type) -> bool:
     """Whether this package defines the class. A user's subclass is not ours."""
     return cls.__module__.partition(".")[0] == "recbole_wpgrec"
+
+
+def is_closed_form(model: ModelClass) -> bool:
+    """Whether the model is complete once it has counted or solved, without gradient steps."""
+    return model.type == ModelType.TRADITIONAL or getattr(model, "closed_form", False)
 
 
 def is_stock(cls: type) -> bool:

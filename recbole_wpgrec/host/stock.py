@@ -10,7 +10,6 @@ from recbole.evaluator.register import smaller_metrics as smaller_metrics
 from recbole.model.abstract_recommender import AbstractRecommender as AbstractRecommender
 from recbole.model.general_recommender.pop import Pop as Pop
 from recbole.trainer import Trainer as Trainer
-from recbole.utils import ModelType as ModelType
 
 from recbole_wpgrec.files import read_yaml
 

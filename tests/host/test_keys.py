@@ -69,6 +69,21 @@ def test_the_training_keys_change_the_loss(toy, model):
     assert [key for key, value in changes.items() if loss(**{key: value}) == plain] == []
 
 
+@pytest.mark.parametrize(
+    ("model", "named"),
+    [
+        ("WPGRec", {"worker"}),
+        ("SASRec", set()),
+        ("BPR", {"MAX_ITEM_LIST_LENGTH"}),
+        ("EASE", {"MAX_ITEM_LIST_LENGTH", "learning_rate"}),
+        ("Trending", {"MAX_ITEM_LIST_LENGTH", "learning_rate"}),
+    ],
+)
+def test_a_key_for_all_models_is_named_where_it_does_nothing(model, named):
+    config = configure(model, "toy", {"worker": 1, "MAX_ITEM_LIST_LENGTH": 3, "learning_rate": 1})
+    assert {note.partition(" has no effect")[0] for note in config.notes} == named
+
+
 def test_all_unknown_keys_are_named_at_once():
     with pytest.raises(UnknownKeyError, match=r"epoch is not.*epochs\? colour is.*enable_amp has"):
         configure("WPGRec", "toy", {"epoch": 1, "colour": "red", "enable_amp": True})
