@@ -7,41 +7,26 @@ tune: 3
 models:
   - &sasrec
     model: SASRec
-    datasets: beauty
-    config: &amazon {learner: adamw, train_batch_size: 1024, eval_step: 2, stopping_step: 3}
+    datasets: [beauty, sports]
+    config: {learner: adamw, train_batch_size: 2048, eval_step: 2, stopping_step: 3}
     hidden_size: 128
-    inner_size: 128
-    n_layers: 1
-    n_heads: 2
-    learning_rate: 0.002
-    weight_decay: 0.4
-    hidden_dropout_prob: 0.6
-    attn_dropout_prob: 0.3
-    space:
-      learning_rate: {low: 0.001, high: 0.003, log: true}
-      weight_decay: {low: 0.15, high: 0.8, log: true}
-      hidden_dropout_prob: {low: 0.5, high: 0.7}
-  - <<: *sasrec
-    datasets: sports
-    hidden_size: 64
-    inner_size: 64
-    weight_decay: 0.2
+    learning_rate: 0.001
+    weight_decay: 0.1
     hidden_dropout_prob: 0.5
     space:
-      learning_rate: {low: 0.001, high: 0.003, log: true}
-      weight_decay: {low: 0.05, high: 0.4, log: true}
-      hidden_dropout_prob: {low: 0.35, high: 0.6}
+      learning_rate: {low: 0.0008, high: 0.0015, log: true}
+      weight_decay: {low: 0.03, high: 0.5, log: true}
+      hidden_dropout_prob: {low: 0.4, high: 0.6}
   - <<: *sasrec
     datasets: lastfm
     config: &lastfm {learner: adamw, train_batch_size: 512, stopping_step: 10}
-    learning_rate: 0.001
+    hidden_size: 64
   - <<: *sasrec
     datasets: ml-1m
     config: &movies
       {learner: adamw, train_batch_size: 2048, stopping_step: 3, MAX_ITEM_LIST_LENGTH: 100}
     hidden_size: 64
     inner_size: 64
-    n_layers: 2
     n_heads: 1
     learning_rate: 0.0015  # at 0.004 it learns no more than popularity
     weight_decay: 0.05
@@ -55,7 +40,7 @@ models:
   - &gru4rec
     model: GRU4Rec
     datasets: [beauty, sports]
-    config: *amazon
+    config: {learner: adamw, train_batch_size: 1024, eval_step: 2, stopping_step: 3}
     learning_rate: 0.005
     weight_decay: 0.3
     dropout_prob: 0.6

@@ -46,7 +46,7 @@ class FusedSoftmax(TorchFunctionMode):
         self, func: Callable, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         if func in _PRODUCTS and not kwargs and self._scores_catalogue(*args):
-            scores = args[0].new_full((), torch.nan).as_subclass(_LazyScores)
+            scores = torch.full((), torch.nan).as_subclass(_LazyScores)
             scores.factors = args
             return scores
         if func is functional.cross_entropy and _is_plain(*args, **kwargs):
