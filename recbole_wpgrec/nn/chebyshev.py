@@ -86,7 +86,9 @@ class Propagated(NamedTuple):
 
     def mix(self, gate: Tensor) -> Tensor:
         """Σ_b g_b h_u⁽ᵇ⁾, for a `gate`, (rows, bands), whose rows add up to 1."""
-        mixed = [gate[:, None] @ hop if hop.shape[1] > 1 else hop for hop in self.hops]
+        mixed = [
+            (gate[..., None] * hop).sum(1, True) if hop.shape[1] > 1 else hop for hop in self.hops
+        ]
         return self.combine(torch.cat(mixed, dim=2).squeeze(1))
 
 
@@ -133,7 +135,8 @@ class ChebyshevFilter(nn.Module):
         """mean_b h_i⁽ᵇ⁾ of `items`, which have these `embeddings`."""
         width = embeddings.shape[1]
         own, others = self.polynomial().split([width, self.hops * width])
-        return product(embeddings, own) + product(graph.band_means[items], others)
+        means = graph.band_means[items if isinstance(items, slice) else to_device_of(own, items)]
+        return product(embeddings, own) + product(means, others)
 
     @torch.autocast("cpu", enabled=False)
     def polynomial(self) -> Tensor:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from recbole_wpgrec.data.histories import Histories, Ints
+from recbole_wpgrec.nn.arrays import to_device_of
 from recbole_wpgrec.nn.chebyshev import GraphTables, propagate
 from recbole_wpgrec.nn.network import WPGRecNetwork, in_evaluation_mode
 
@@ -33,7 +34,7 @@ class TrainingGraph:
             subbands = network.decompose(prefixes, vectors)
             summaries.append(subbands.pool(network.attend(subbands)))
             places.append(some)
-        return torch.cat(summaries)[torch.from_numpy(np.argsort(np.concatenate(places)))]
+        return torch.cat(summaries)[to_device_of(vectors.table, np.argsort(np.concatenate(places)))]
 
     @torch.no_grad()
     def tables(self, held_out: Ints | None = None) -> GraphTables | None:
@@ -43,7 +44,7 @@ class TrainingGraph:
         users, summaries = self.users, self.summaries
         if held_out is not None:
             kept = np.flatnonzero(~np.isin(users, held_out))
-            users, summaries = users[kept], summaries[torch.from_numpy(kept)]
+            users, summaries = users[kept], summaries[to_device_of(summaries, kept)]
         edges = self.histories.distinct.take(users)
         return propagate(edges, summaries, self.network.embeddings(None), hops)
 

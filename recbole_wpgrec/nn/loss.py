@@ -75,17 +75,17 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
             errors = scores.scatter_(0, target, own_errors)
             user_gradient[rows] = (product(transposed, errors) / totals).T
             item_gradient += product(errors, (users[rows] / totals[:, None]).to(dtype))
-        loss = losses.sum() / _LOG2_E
+        loss = losses.sum()
         if smoothing:  # adds smoothing × (the target's score − the mean score)
             shares = items.new_ones(len(items)) if weights is None else weights
             shares = shares / shares.sum()
             surplus = items.index_select(0, targets).sub_(shares @ items)
-            loss += smoothing * (users.flatten() @ surplus.flatten())
+            loss += smoothing * _LOG2_E * (users.flatten() @ surplus.flatten())
             user_gradient.add_(surplus, alpha=smoothing)
             item_gradient.index_add_(0, targets, users, alpha=smoothing)
             item_gradient.addmm_(shares[:, None], users.sum(0, keepdim=True), alpha=-smoothing)
         ctx.save_for_backward(user_gradient, item_gradient)
-        return loss / len(users)
+        return loss / (_LOG2_E * len(users))
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:

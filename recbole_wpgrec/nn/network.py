@@ -20,7 +20,7 @@ from recbole_wpgrec.nn.settings import WPGRecSettings
 from recbole_wpgrec.nn.stored import rename_stored_weights
 from recbole_wpgrec.nn.subbands import Subbands
 
-_FLOATS_AT_ONCE = 2**20  # in the windows of a piece; on a CPU they then stay in the cache
+_FLOATS_AT_ONCE = 2**22  # in the windows of a piece; on a CPU they then stay in the cache
 
 ALL = slice(None)
 M = TypeVar("M", bound=nn.Module)
@@ -87,7 +87,7 @@ class WPGRecNetwork(nn.Module):
 
     def attend(self, subbands: Subbands) -> Tensor:
         logits = self.attention(subbands) + self.recency(subbands)
-        return logits.masked_fill(~subbands.mask, -torch.inf).softmax(2)
+        return logits.masked_fill(subbands.padding, -torch.inf).softmax(2)
 
     def items(
         self, embeddings: Tensor, graph: GraphTables | None, items: Ints | slice = ALL
@@ -147,6 +147,7 @@ class WPGRecNetwork(nn.Module):
         steps = np.minimum(histories.lengths[users], self.window)
         order = np.argsort(steps, kind="stable")
         pieces = np.cumsum(steps[order] + 8) * self.settings.embedding_size // _FLOATS_AT_ONCE
+        pieces += np.log2(steps[order] + 8).astype(int)  # or one long row would pad all the others
         for places in np.split(order, np.flatnonzero(np.diff(pieces)) + 1):
             yield places, Prefixes.whole(histories, users[places], self.window)
 

@@ -17,10 +17,11 @@ def power_spectra(subbands: Subbands) -> Tensor:
 
     The bins beyond a row's own, T′ // 2 + 1, mean nothing.
     """
-    # The cost of the autocorrelations grows with the square of the filters' length.
-    if subbands.reach**2 > 64 + 2 * subbands.time:
-        return _length_by_length(subbands)
-    return _from_autocorrelations(subbands)
+    # Autocorrelations pay where rows share tokens, but cost the square of the filters' length.
+    rows_share = subbands.blocks.slot_rows.shape[1] > 1
+    if rows_share and subbands.reach**2 <= 64 + 2 * subbands.time:
+        return _from_autocorrelations(subbands)
+    return _length_by_length(subbands)
 
 
 def _from_autocorrelations(subbands: Subbands) -> Tensor:
@@ -46,21 +47,30 @@ def _from_autocorrelations(subbands: Subbands) -> Tensor:
 
 def _length_by_length(subbands: Subbands) -> Tensor:
     """For one length, filters and Fourier transform are one matrix, however long the filters."""
-    layout, (_, bands, time), reach = subbands.layout, subbands.shape, subbands.reach
+    layout, time = subbands.layout, subbands.time
     order = np.argsort(layout.lengths, kind="stable")
     lengths, counts = np.unique(layout.lengths, return_counts=True)
-    tokens = layout.from_start(np.arange(time))
-    groups = [
-        tokens[rows, :length].T.ravel()
-        for rows, length in zip(np.split(order, np.cumsum(counts)[:-1]), lengths, strict=True)
+    tokens = layout.from_start(np.arange(time))[order]
+    tokens = tokens[np.arange(time) < layout.lengths[order, None]]
+    signals = subbands.tokens.index_select(0, subbands.send(tokens)).split(list(lengths * counts))
+    spectra = [
+        _of_one_length(subbands, signal.unflatten(0, (count, -1)))
+        for signal, count in zip(signals, counts, strict=True)
     ]
-    steps = subbands.tokens.index_select(0, subbands.send(np.concatenate(groups)))
-    spectra = []
-    for signal, length in zip(steps.split([*map(len, groups)]), lengths.tolist(), strict=True):
-        mirror = np.eye(length)[mirrored(np.arange(-reach, length + reach), length)]
-        operator = toeplitz(subbands.filters, length) @ subbands.send(mirror)
-        fourier = torch.view_as_real(torch.fft.rfft(operator.mT, norm="ortho"))
-        parts = product(fourier.transpose(0, 1).flatten(1).T, signal.view(length, -1))
-        norms = parts.view(bands, length // 2 + 1, 2, -1, steps.shape[1]).norm(dim=4)
-        spectra.append(pad(norms.square().sum(2).permute(2, 0, 1), (0, time // 2 - length // 2)))
-    return torch.cat(spectra).index_select(0, subbands.send(np.argsort(order)))
+    padded = [pad(power, (0, time // 2 + 1 - power.shape[2])) for power in spectra]
+    return torch.cat(padded).index_select(0, subbands.send(np.argsort(order)))
+
+
+def _of_one_length(subbands: Subbands, signal: Tensor) -> Tensor:
+    """The spectra of `signal`, (rows, length, width)."""
+    rows, length, width = signal.shape
+    mirror = np.eye(length)[mirrored(np.arange(-subbands.reach, length + subbands.reach), length)]
+    operator = toeplitz(subbands.filters, length) @ subbands.send(mirror)
+    fourier = torch.fft.rfft(operator, dim=1, norm="ortho").flatten(0, 1)
+    parts = torch.stack([fourier.real, fourier.imag], dim=1)  # (bands × bins, 2, length)
+    if length <= width:  # the Gram matrix is then the smaller
+        power = product((signal @ signal.mT).flatten(1), (parts.mT @ parts).flatten(1).T)
+    else:
+        spectrum = product(parts, signal.transpose(0, 1).flatten(1)).view(-1, 2, rows, width)
+        power = spectrum.norm(dim=3).square().sum(1).T
+    return power.unflatten(1, (len(operator), -1))

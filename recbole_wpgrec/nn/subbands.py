@@ -31,8 +31,8 @@ def toeplitz(filters: Tensor, steps: int) -> Tensor:
 class Subbands:
     """z_t⁽ᵇ⁾ = Σ_i filters[b, i] x_(t + i − taps // 2), with X mirrored beyond both ends.
 
-    Along `time`, each row ends at the last step, and a shorter row begins with padding, where
-    `mask` is false. No padding enters a filter.
+    Along `time`, each row ends at the last step, and a shorter row begins with `padding`. No
+    padding enters a filter.
     """
 
     def __init__(
@@ -50,9 +50,9 @@ class Subbands:
         self.shape = len(layout.lengths), len(filters), self.time  # rows, bands, time
 
     @cached_property
-    def mask(self) -> Tensor:
-        """Whether each step belongs to its row: (rows, 1, time)."""
-        return self.send(np.arange(-self.time, 0) >= -self.layout.lengths[:, None, None])
+    def padding(self) -> Tensor:
+        """Whether each step comes before its row begins: (rows, 1, time)."""
+        return self.send(np.arange(-self.time, 0) < -self.layout.lengths[:, None, None])
 
     @property
     def latest(self) -> Tensor:
@@ -63,7 +63,7 @@ class Subbands:
 
     def values(self, project: Map = lambda x: x) -> Tensor:
         """Z, or a linear map of its channels: (rows, bands, time, width). Padding is zero."""
-        return self.map(project, lambda z: z) * self.mask[..., None]
+        return self.map(project, lambda z: z).masked_fill(self.padding[..., None], 0)
 
     def map(self, project: Map, function: Map) -> Tensor:
         """`function(project(z_t))` for each step: (rows, bands, time, ...).
@@ -135,7 +135,7 @@ class Subbands:
         and where each (row, time) is among the outputs, which are ordered (step of tile, tile).
         """
         layout, rows = self.layout, np.arange(self.shape[0])[:, None]
-        size = min(self.reach + layout.tau + 1, -(-self.time // 2))
+        size = min(max(self.reach + layout.tau, 1), -(-self.time // 2))
         inputs = np.arange(-self.reach, size + self.reach)
         shared = np.arange(0, len(self.tokens) if self.time > 2 * size else 0, size)
         tiles = np.concatenate(

@@ -184,7 +184,7 @@ def test_scoring_changes_no_state():
     )
     random_state = torch.get_rng_state()
     Scorer(network, TrainingGraph(network, USERS).tables()).scores(USERS)
-    assert modes == [(False, True)]
+    assert set(modes) == {(False, True)}
     assert torch.get_rng_state().equal(random_state)
 
 
