@@ -12,7 +12,7 @@ import pytest
 
 from benchmarks import commands, scale
 from benchmarks.__main__ import MEASURES, main
-from benchmarks.harness import ROOT, Bench
+from benchmarks.harness import Bench
 from benchmarks.logs import Size
 
 TOY = Size(900, 60, 40)
@@ -44,14 +44,17 @@ def test_a_measure_fills_its_table(toy, measure, monkeypatch, capsys):
     for name, value in {"SIZES": [TOY], "USERS": 20, "STEPS": 2}.items():
         monkeypatch.setattr(scale, name, value)
     monkeypatch.setattr(commands, "SIZES", [TOY])
+    in_one_process = {k: v for k, v in commands.ENTRIES.items() if not k.startswith("compare")}
+    monkeypatch.setattr(commands, "ENTRIES", in_one_process)
+    Path("old", "recbole_wpgrec").mkdir(parents=True)
     monkeypatch.setattr("benchmarks.ours.SINGLE_USERS", 2)
     monkeypatch.setattr("benchmarks.ours.SQUARE", 8)
     for model in ("SASRec", "GRU4Rec"):
         Path(f"{model}-toy.yaml").write_text("MAX_ITEM_LIST_LENGTH: 6\nlearning_rate: 0.01")
     toy.to_csv("log.csv", index=False)
 
-    flags = "--datasets toy --tuned . --logs log.csv --window 6 --seconds 0.1 --checkout"
-    main(["--measures", measure, *flags.split(), str(ROOT)])
+    flags = "--datasets toy --tuned . --logs log.csv --window 6 --seconds 0.1 --checkout old"
+    main(["--measures", measure, *flags.split()])
     header, _, *rows = (x for x in capsys.readouterr().out.splitlines() if x.startswith("|"))
     assert rows
     assert all(row.count("|") == header.count("|") for row in rows)
