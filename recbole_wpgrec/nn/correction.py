@@ -12,8 +12,8 @@ from recbole_wpgrec.nn.settings import WPGRecSettings
 
 _LAST_WIDTH = 16
 _PASSES, _STEPS_A_PASS, _MOST_ROWS_A_STEP = 5, 64, 64
-_LEARNING_RATE, _WEIGHT_DECAY = 0.015, 0.1
-_LATER_PACE = 0.3  # of the learning rate, for a correction that has been fitted before
+_LEARNING_RATE, _WEIGHT_DECAY = 0.008, 0.1
+_LATER_PACE = 0.5  # of the learning rate, for a correction that has been fitted before
 
 
 class Examples(NamedTuple):

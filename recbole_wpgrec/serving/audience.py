@@ -13,7 +13,7 @@ from recbole_wpgrec.data.cells import Source
 from recbole_wpgrec.data.histories import Histories
 from recbole_wpgrec.data.logs import read_log
 from recbole_wpgrec.data.options import ReadOptions
-from recbole_wpgrec.data.values import listed_ids
+from recbole_wpgrec.data.values import id_index, listed_ids
 from recbole_wpgrec.data.visits import as_visits
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.nn.evidence.habits import Clock
@@ -31,7 +31,7 @@ class Audience(NamedTuple):
     def choose(self, users: Iterable[object]) -> "Audience":
         """Those of `users`, in that order."""
         asked = listed_ids(users, "users").to_numpy()
-        places = pd.Index(self.user_ids).get_indexer(asked)
+        places = id_index(self.user_ids).get_indexer(asked)
         lengths = self.histories.lengths[places] * (places >= 0)
         return Audience(asked, self.histories.stretches(self.histories.offsets[places], lengths))
 
@@ -60,9 +60,8 @@ class Memory:
         given = self._read(source, options)
         if append:
             given = self._appended(given if users is None else given.choose(users))
-        if given.histories.times is None:
-            return given
-        return Audience(given.user_ids, as_visits(given.histories))
+        user_ids, histories = self.users.as_stored(given.user_ids), given.histories
+        return Audience(user_ids, histories if histories.times is None else as_visits(histories))
 
     def known(self, users: Iterable[object] | None = None) -> Audience:
         """`users`, or all in the order of their ids."""
@@ -70,10 +69,7 @@ class Memory:
             numbers = self.users.in_order()
             return Audience(self.users.ids[numbers], self.histories.take(numbers))
         asked = listed_ids(users, "users").to_numpy()
-        numbers = self.users.numbers(asked)
-        return Audience(
-            np.where(numbers, self.users.ids[numbers], asked), self.histories.take(numbers)
-        )
+        return Audience(self.users.as_stored(asked), self.histories.take(self.users.numbers(asked)))
 
     def _read(self, source: HistorySource, options: ReadOptions) -> Audience:
         times = None

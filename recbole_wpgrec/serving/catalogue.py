@@ -35,6 +35,11 @@ class Numbering:
     def numbers(self, ids: pd.Series | np.ndarray) -> Ints:
         return 1 + self._index.get_indexer(ids)
 
+    def as_stored(self, ids: np.ndarray) -> np.ndarray:
+        """In the model's own spelling, which in format 1 may be `7.0` for `7`."""
+        numbers = self.numbers(ids)
+        return np.where(numbers, self.ids[numbers], ids)
+
     def in_order(self) -> Ints:
         """All numbers, in the order of their ids."""
         return 1 + np.argsort(self.ids[1:])

@@ -70,19 +70,20 @@ def test_sums_equal_those_over_dense_graphs(monkeypatch, rows_at_once):
         assert_close(row, torch.cat(sums, dim=1), rtol=1e-3, atol=1e-3)  # half precision
 
 
-def test_a_step_equals_a_product_with_the_normalised_dense_graph():
+def test_a_step_equals_a_product_with_the_dense_graph():
     graph = dense_graphs() @ torch.tensor([1, 0.7, 0.7, 0.5, 0.5, 0.35, 0.35, 0.25, 0])
-    graph = (graph / (graph.sum(1, keepdim=True) * graph.sum(0)).sqrt()).nan_to_num().numpy()
+    graph = graph.numpy()
     graphs = LagGraphs.of(histories_of(*USERS), ITEMS, limit=ITEMS)
     found = graphs.step(histories_of([3, 8], [0]), np.array([2, 0.5, 1]))
-    assert found == pytest.approx(np.stack([2 * graph[3] + graph[8] / 2, graph[0]]), abs=1e-3)
+    assert found == pytest.approx(np.stack([2 * graph[3] + graph[8] / 2, graph[0]]), rel=1e-3)
+    assert graphs.totals == pytest.approx(graph.sum(1), rel=1e-3)
 
 
 def test_an_item_keeps_its_heaviest_edges():
     graphs, totals = LagGraphs.of(histories_of(*USERS), ITEMS, limit=3), dense_graphs().sum(2)
     for item, kept in enumerate(np.split(graphs.neighbours, graphs.offsets[1:-1])):
         heaviest = totals[item].topk(3).values
-        assert_close(totals[item, kept], heaviest[heaviest > 0])
+        assert_close(totals[item, kept].sort(descending=True).values, heaviest[heaviest > 0])
 
 
 def test_habits_count_a_users_own_items_by_visit_and_by_age():

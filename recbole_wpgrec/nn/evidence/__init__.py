@@ -3,6 +3,7 @@
 Counts are arrays on the host, whatever device holds the network.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -17,13 +18,12 @@ from recbole_wpgrec.nn.evidence.habits import HABIT_FEATURES, Clock, Habits
 from recbole_wpgrec.nn.evidence.lags import AGES, GRAPHS, LagGraphs
 from recbole_wpgrec.nn.evidence.likeness import LIKENESS_FEATURES, likeness
 from recbole_wpgrec.nn.evidence.trends import TREND_FEATURES, Trends
+from recbole_wpgrec.nn.evidence.walk import WALK_FEATURES, Walk
 from recbole_wpgrec.nn.settings import WPGRecSettings
 
 NO_CHANCE = -1e4  # the score of an excluded item on the shortlist of a tiny catalogue
 
 _CERTAIN = 1e3  # a lead that puts an item on the shortlist
-_WALK_ITEMS, _WALK_DECAY = 16, 0.7  # of a history
-_STOPOVERS = 32  # the items from which a walk takes its second hop
 _NEW_CANDIDATES = 16
 
 
@@ -31,7 +31,7 @@ def feature_count(settings: WPGRecSettings) -> int:
     return (
         7
         + len(AGES) * GRAPHS
-        + settings.two_hops * 2
+        + settings.two_hops * WALK_FEATURES
         + settings.use_trends * TREND_FEATURES
         + settings.use_time * (HABIT_FEATURES + 1)
         + settings.use_item_features * (LIKENESS_FEATURES + 1)
@@ -90,14 +90,14 @@ class Evidence:
         """The candidates of each history, given the network's `scores` on the host."""
         known = Histories(self._counted(histories.items), histories.offsets)
         habits = self.clock and Habits.of(histories, self.clock)
-        one_hop = self._first_hop(known) if self.settings.two_hops else None
-        items, scores = self._candidates(histories, scores, habits, one_hop)
+        walk = Walk.of(self.lags, known, self._share(3 / 8)) if self.settings.two_hops else None
+        items, scores = self._candidates(histories, scores, habits, walk)
 
         candidates = items.numpy()
         counted = self._counted(candidates)
         features = [self._context(known, counted, scores), self.lags.sums(known, counted)]
-        if one_hop is not None:
-            features.append(self._hops(one_hop, counted))
+        if walk:
+            features.append(walk.features(counted))
         if self.trends:
             features.append(self.trends.statistics[counted])
         if habits:
@@ -108,18 +108,21 @@ class Evidence:
             features += [likeness(self.features, histories, candidates), is_new]
         return Shortlist(items, scores, torch.from_numpy(np.concatenate(features, 2, dtype="f")))
 
+    def _share(self, share: float) -> int:
+        return math.ceil(share * self.settings.candidates)
+
     def _counted(self, items: Ints) -> Ints:
         """A new item has the counts of the padding item: none."""
         return np.where(items < len(self.lags.counts), items, 0)
 
     def _candidates(
-        self, histories: Histories, scores: Tensor, habits: Habits | None, one_hop: Tensor | None
+        self, histories: Histories, scores: Tensor, habits: Habits | None, walk: Walk | None
     ) -> tuple[Tensor, Tensor]:
-        """The best by network and transitions, beside the user's own, the trending and the new."""
+        """The user's own items, the trending, the new and the walk's; then the network's best."""
         priority, size = scores.clone(), min(self.settings.candidates, scores.shape[1] - 1)
         priority[:, 0] = -torch.inf
-        if one_hop is not None:
-            priority[:, : one_hop.shape[1]] += (30 * one_hop).log1p_()
+        if walk:
+            priority[walk.stops.owners, walk.stops.items] += _CERTAIN / 2
         if self.settings.exclude_history:
             priority[histories.owners, histories.items] = -torch.inf
         if habits and self.features:
@@ -131,7 +134,7 @@ class Evidence:
         if habits and self.trends:
             priority[:, self.trends.trending] += _CERTAIN
         if not self.settings.exclude_history:
-            own = habits.favourites(size // 2) if habits else histories.last(AGES[-1])
+            own = habits.favourites(self._share(1 / 2)) if habits else histories.last(AGES[-1])
             priority[own.owners, own.items] += _CERTAIN
         priority, items = largest(priority, size, ordered=False)
         return items, scores.gather(1, items).masked_fill_(priority == -torch.inf, NO_CHANCE)
@@ -145,16 +148,3 @@ class Evidence:
         context[..., 0], context[..., 1:4] = likelihoods / 3 + 2, counts[candidates]
         context[..., 4:] = np.column_stack(of_rows)[:, None]
         return context
-
-    def _first_hop(self, histories: Histories) -> Tensor:
-        recent = histories.last(_WALK_ITEMS)
-        return torch.from_numpy(self.lags.step(recent, _WALK_DECAY**recent.rows_after))
-
-    def _hops(self, one_hop: Tensor, candidates: Ints) -> Floats:
-        """How much of a walk from the history reaches each candidate in one hop, and in two."""
-        amounts, stopovers = largest(one_hop, min(_STOPOVERS, one_hop.shape[1]), ordered=False)
-        starts = Histories.from_lengths(stopovers.numpy().ravel(), np.full(*stopovers.shape))
-        two_hops = self.lags.step(starts, amounts.numpy().ravel())
-        reached = [30 * np.take_along_axis(one_hop.numpy(), candidates, 1)]
-        reached += [600 * np.take_along_axis(two_hops, candidates, 1)]
-        return np.log1p(np.stack(reached, axis=2))

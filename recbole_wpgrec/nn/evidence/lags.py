@@ -6,9 +6,8 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
-import scipy.sparse as sp
 
-from recbole_wpgrec.data.histories import Floats, Histories, Ints, spans
+from recbole_wpgrec.data.histories import Floats, Histories, Ints
 from recbole_wpgrec.data.visits import visit_starts
 from recbole_wpgrec.nn.evidence.compiled import compiled
 
@@ -16,6 +15,10 @@ LAGS = np.array([1, 2, 4, 16])  # the largest lag of each graph: 1, 2, 3–4 and
 AGES = np.array([1, 2, 4, 8, 50])  # the same for a history's groups; older items are not read
 GRAPHS = 2 * len(LAGS) + 1  # forwards and backwards, and from each item to itself
 
+_EVERY_LAG = np.arange(-LAGS[-1], LAGS[-1] + 1)
+_GRAPH_OF = np.where(
+    _EVERY_LAG, 2 * np.searchsorted(LAGS, abs(_EVERY_LAG)) + (_EVERY_LAG < 0), GRAPHS - 1
+)
 _STEP_WEIGHTS = np.array([1, 0.7, 0.7, 0.5, 0.5, 0.35, 0.35, 0.25, 0], np.float32)  # by graph
 _ROWS_AT_ONCE = 2**15  # of the log, while the graphs are built
 _HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)  # numba has none
@@ -79,12 +82,15 @@ class LagGraphs:
         return reached
 
     @cached_property
+    def totals(self) -> Floats:
+        """What an amount of 1 on each item spreads in all."""
+        before = np.concatenate([[0], np.cumsum(self._strengths, dtype=float)])
+        return np.diff(before[self.offsets]).astype(np.float32)
+
+    @cached_property
     def _strengths(self) -> Floats:
-        """All graphs as one, with each edge over the root of its two ends' totals."""
-        totals = np.einsum("eg,g->e", self.weights, _STEP_WEIGHTS)  # `@` would copy the weights
-        graph = sp.csr_array((totals, self.neighbours, self.offsets), (len(self.counts),) * 2)
-        leaving, arriving = ((graph.sum(axis) + 1e-6) ** -0.5 for axis in (1, 0))
-        return totals * np.repeat(leaving, np.diff(self.offsets)) * arriving[self.neighbours]
+        """All graphs as one."""
+        return np.einsum("eg,g->e", self.weights, _STEP_WEIGHTS)  # `@` would copy the weights
 
 
 @compiled
@@ -130,26 +136,41 @@ def _shuffle_visits(histories: Histories) -> Histories:
 def _edges(
     histories: Histories, positions: Ints, degrees: Ints, limit: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The sources, neighbours and weights of the edges that start at `positions` of the log."""
+    """The sources, neighbours and weights of the edges that start at `positions`, by source."""
     owners = histories.owners[positions]
-    back = np.minimum(positions - histories.offsets[owners], LAGS[-1])
-    widths = back + np.minimum(histories.offsets[owners + 1] - positions, LAGS[-1] + 1)
-    lags, origins = spans(-back, widths), np.repeat(positions, widths)
-    every_lag = np.arange(-LAGS[-1], LAGS[-1] + 1)
-    graph_of = np.where(every_lag, 2 * np.searchsorted(LAGS, abs(every_lag)) + (every_lag < 0), -1)
-    columns = histories.items[origins + lags] * GRAPHS + (graph_of % GRAPHS)[lags + LAGS[-1]]
-    seen = sp.csr_array(
-        (np.ones(len(lags), np.float32), (histories.items[origins], columns)),
-        (len(degrees), len(degrees) * GRAPHS),
-    ).tocoo()
+    starts = np.maximum(positions - LAGS[-1], histories.offsets[owners])
+    ends = np.minimum(positions + LAGS[-1] + 1, histories.offsets[owners + 1])
+    pairs = np.empty((2, (ends - starts).sum()), np.int32)
+    counts = np.zeros((pairs.shape[1], GRAPHS), np.float32)
+    size = _count_pairs(histories.items, positions, starts, ends, len(degrees), pairs, counts)
+    (sources, neighbours), weights = pairs[:, :size], counts[:size]
+    weights *= (20 / np.sqrt(degrees[sources] * degrees[neighbours]))[:, None]
+    np.log1p(weights, out=weights)
 
-    pairs = seen.row.astype(np.int64) * len(degrees) + seen.col // GRAPHS
-    is_new = np.diff(pairs, prepend=-1) > 0
-    sources, neighbours = np.array(np.divmod(pairs[is_new], len(degrees)), np.int32)
-    weights = np.zeros((len(sources), GRAPHS), np.float32)
-    weights[np.cumsum(is_new) - 1, seen.col % GRAPHS] = seen.data
-    weights = np.log1p(weights * (20 / np.sqrt(degrees[sources] * degrees[neighbours]))[:, None])
-
-    order = np.lexsort((-weights.sum(1), sources))
-    kept = order[np.arange(len(order)) - np.searchsorted(sources, sources) < limit]
+    kept, bounds = np.ones(size, dtype=bool), np.flatnonzero(np.diff(sources, prepend=0, append=0))
+    for n in np.flatnonzero(np.diff(bounds) > limit):
+        own = slice(bounds[n], bounds[n + 1])
+        kept[own][np.lexsort((neighbours[own], -weights[own].sum(1)))[limit:]] = False
     return sources[kept], neighbours[kept], weights[kept].astype(np.float16)
+
+
+@compiled
+def _count_pairs(
+    items: Ints,
+    positions: Ints,
+    starts: Ints,
+    ends: Ints,
+    item_count: int,
+    pairs: np.ndarray,
+    counts: Floats,
+) -> int:
+    """Fill `pairs` and their `counts` in each graph, and return how many there are."""
+    latest, size = np.full(item_count, -1), 0  # the last pair that has each item as its neighbour
+    for n, position in enumerate(positions):
+        for other in range(starts[n], ends[n]):
+            source, neighbour = items[position], items[other]
+            if latest[neighbour] < 0 or pairs[0, latest[neighbour]] != source:
+                pairs[0, size], pairs[1, size], latest[neighbour] = source, neighbour, size
+                size += 1
+            counts[latest[neighbour], _GRAPH_OF[other - position + LAGS[-1]]] += 1
+    return size
