@@ -280,6 +280,12 @@ def test_a_trainers_own_epoch_is_kept(toy, caplog):
     assert "OwnTrainer has its own epoch" in caplog.text
 
 
+def test_batches_of_ones_own_are_kept(toy):
+    trainer, loader, *_ = assemble("GRU4Rec", epochs=1)
+    list(train_epochs(trainer, [next(iter(loader))], None, False))
+    assert trainer.optimizer.state_dict()["state"][0]["step"] == 1
+
+
 HARD_NEGATIVES = {"distribution": "uniform", "sample_num": 2, "dynamic": True, "candidate_num": 2}
 
 

@@ -17,7 +17,7 @@ from recbole.trainer import Trainer
 
 from recbole_wpgrec.host.fast.check import TIGHT_GROUPS, Check
 from recbole_wpgrec.host.fast.layers import faster_layers, fuse_adam
-from recbole_wpgrec.host.fast.passes import SharedBatches, has_plain_windows
+from recbole_wpgrec.host.fast.passes import SharedBatches
 from recbole_wpgrec.host.fast.shortcuts import Shortcuts
 from recbole_wpgrec.host.registry import is_ours
 from recbole_wpgrec.host.windows import WindowedRows
@@ -68,15 +68,14 @@ class Method:
 def choose_method(trainer: Trainer, loader: TrainDataLoader) -> Method:
     """Try the shortcuts on the trainer's model, and keep those that give RecBole's results."""
     model, config = trainer.model, trainer.config
-    if (
-        not config["fast_training"]
-        or not isinstance(model, SequentialRecommender)
-        or not isinstance(loader._dataset.inter_feat, WindowedRows)
-    ):
+    if not config["fast_training"] or not isinstance(model, SequentialRecommender):
         return Method(trainer, loader)
     if getattr(trainer._train_epoch, "__func__", None) is not Trainer._train_epoch:
         if not is_ours(type(trainer)):
             logger.info("Fast training: off, as %s has its own epoch", type(trainer).__name__)
+        return Method(trainer, loader)
+    if type(loader) is not TrainDataLoader or type(loader._dataset.inter_feat) is not WindowedRows:
+        logger.info("Fast training: off, as the batches are not the protocol's own")
         return Method(trainer, loader)
 
     check = Check(model, loader)
@@ -93,7 +92,7 @@ def choose_method(trainer: Trainer, loader: TrainDataLoader) -> Method:
 
 def _choose_training(check: Check, unpadded: list[Shortcuts]) -> Shortcuts | None:
     candidates: list[tuple[Shortcuts, str | None]] = []
-    if has_plain_windows(check.loader) and check.shares_passes and check.rows_are_independent():
+    if check.can_share and check.rows_are_independent():
         dataset = check.loader._dataset
         fields = (*dataset.inter_feat.sources, dataset.item_list_length_field, dataset.uid_field)
         candidates += [(replace(each, shared_fields=fields), "one_pass") for each in unpadded]

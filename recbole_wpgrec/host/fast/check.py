@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from recbole.data.dataloader import TrainDataLoader
 from recbole.data.interaction import Interaction
-from recbole.model.abstract_recommender import SequentialRecommender
+from recbole.model.abstract_recommender import SequentialRecommender as Model
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from recbole_wpgrec.data.histories import Ints
 from recbole_wpgrec.host.fast.layers import faster_layers
-from recbole_wpgrec.host.fast.passes import assign_passes, shared_batch
+from recbole_wpgrec.host.fast.passes import assign_passes, has_plain_windows, shared_batch
 from recbole_wpgrec.host.fast.shortcuts import Shortcuts
 
 logger = logging.getLogger(__name__)
@@ -26,8 +26,6 @@ TIGHT_GROUPS = (0, 2**20)  # no padding is left, so a model that needs any shows
 _PASSES, _ROWS_A_PASS = 6, 4
 _NOISE = 0.05  # on the weights: a path that starts out closed, or weak, must show too
 _TOLERANCE = 1e-4  # of a tensor's largest entry
-
-Model = SequentialRecommender
 
 
 class Check:
@@ -40,8 +38,10 @@ class Check:
             # Dynamic negatives are drawn by the model, so a copy draws these.
             loader = copy.copy(loader)
             loader.model = loader.model and self._copy()
-            self.batch = shared_batch(loader, rows, passes)
-        self.shares_passes = len(set(passes)) < len(rows)
+            self.can_share = has_plain_windows(loader) and len(set(passes)) < len(rows)
+            self.batch = (
+                shared_batch(loader, rows, passes) if self.can_share else loader.collate_fn(rows)
+            )
         self.gradients = self._try(lambda model: _gradients(model, self._loss(model)))
         self.scores = self._try(self._scores)
 
@@ -94,7 +94,8 @@ class Check:
 
     def _try(self, compute: Callable[[Model], list[Tensor] | None]) -> list[Tensor] | None:
         try:
-            with _own_randomness(), _NoDropout(), torch.enable_grad():
+            exact = torch.backends.cudnn.flags(enabled=False)  # cuDNN rounds to ten bits
+            with _own_randomness(), _NoDropout(), torch.enable_grad(), exact:
                 model = self._copy().train()
                 for weight in model.parameters():
                     weight.detach().add_(torch.randn_like(weight), alpha=_NOISE)
@@ -121,7 +122,7 @@ def _sample(loader: TrainDataLoader) -> tuple[Ints, Ints]:
     return rows, passes[rows]
 
 
-def _total(loss: Any) -> Tensor:
+def _total(loss: Any) -> Any:
     return sum(loss) if isinstance(loss, tuple) else loss
 
 

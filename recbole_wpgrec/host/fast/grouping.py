@@ -55,10 +55,11 @@ class GroupedEncoder:
         steps = torch.arange(1, filled.shape[1] + 1, device=filled.device)
         lengths = (filled * steps).amax(1).clamp(min=1).cpu().numpy()
 
-        shares = self.carriers is not None and {*map(id, tensors)} <= {*map(id, self.shared)}
+        shares, carriers = False, np.arange(len(lengths))
+        if self.carriers is not None and {*map(id, tensors)} <= {*map(id, self.shared)}:
+            shares, carriers = True, self.carriers.cpu().numpy()
         if lengths.min() < len(steps):  # or else a trial would prove nothing
             self.used.add("one_pass" if shares else "no_padding")
-        carriers = self.carriers.cpu().numpy() if shares else np.arange(len(lengths))
         leaders = np.unique(carriers)
         outputs, served = [], []
         for group in group_by_length(lengths[leaders], *self.sizes):

@@ -24,12 +24,7 @@ def _least_context(window: int) -> int:
 def has_plain_windows(loader: TrainDataLoader) -> bool:
     """Whether a batch's windows are the stretches of the log that its rows point to."""
     dataset = loader._dataset
-    return (
-        type(loader) is TrainDataLoader
-        and type(loader.transform) is Equal
-        and type(dataset).__getitem__ is Dataset.__getitem__
-        and isinstance(dataset.inter_feat, WindowedRows)
-    )
+    return type(loader.transform) is Equal and type(dataset).__getitem__ is Dataset.__getitem__
 
 
 def assign_passes(rows: WindowedRows, rng: np.random.Generator | None) -> Ints:
