@@ -1,9 +1,7 @@
 # WPGRec.yaml with the extensions switched on. docs/running.md explains each key.
 raw_items: true
-attention_query: true
 recency_bias: true
 band_gains: true
-whole_history: true
 mask_history: true
 softmax_samples: 2048
 lag_neighbours: 512
@@ -31,6 +29,5 @@ embedding_size: auto
 feed_forward_ratio: auto
 dropout_prob: auto
 user_dropout_prob: auto
-label_smoothing: auto
 embedding_decay: auto
 weight_average: auto

@@ -49,7 +49,6 @@ def plus_settings(shape: Shape) -> dict[str, int | float]:
         "feed_forward_ratio": round(by_density(1 if is_wide else 2, 4)),
         "dropout_prob": by_density(0.7 if is_wide else 0.6, 0.2),
         "user_dropout_prob": by_density(0.6 if is_wide else 0.4, 0.05),
-        "label_smoothing": by_density(0.25 if is_wide else 0.1, 0),
         "embedding_decay": by_density(0.3, 0.1),
         "weight_average": by_density(0.98, 0.99),
     }

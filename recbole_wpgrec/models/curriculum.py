@@ -1,46 +1,50 @@
 """What each epoch may learn from, and when the correction is fitted."""
 
-from functools import cached_property
-
 from recbole_wpgrec import parallel
 from recbole_wpgrec.data.histories import Histories
 from recbole_wpgrec.nn.network import WPGRecNetwork
-from recbole_wpgrec.nn.withholding import MOST_EXAMPLES, Withheld
+from recbole_wpgrec.nn.withholding import MOST_EXAMPLES, Period, fit_correction, withheld_periods
 
 _DRAFT_EXAMPLES = 1_500
 _REFIT_EPOCHS = 16
 
 
 class Curriculum:
-    """With a correction, the first epochs leave out the newest targets, on which it is fitted."""
+    """With a correction, the first epochs leave out the newest rows, on which it is fitted.
+
+    If those are several periods, the network catches up on one in each further epoch, and the
+    correction then goes on to the next.
+    """
 
     def __init__(
         self, network: WPGRecNetwork, histories: Histories, epochs: int, seed: int
     ) -> None:
         self.network, self.histories, self.seed = network, histories, seed
-        share = network.settings.withheld_share if network.correction else 0
-        self.withholding = max(int(share * epochs), 1) if share else 0
+        self.periods: list[Period] = []  # the one that is withheld in each of the first epochs
+        if network.correction and (share := network.settings.withheld_share):
+            count = max(int(share * epochs), 1)
+            periods = withheld_periods(histories, seed)[-count:]
+            self.periods = periods[:1] * (count - len(periods)) + periods
 
     def known(self, epoch: int) -> Histories:
         """The beginning of each user's history. Later items are neither targets nor edges."""
-        return self._withheld.earlier if epoch < self.withholding else self.histories
+        return self.periods[epoch].earlier if epoch < len(self.periods) else self.histories
 
     def finish(self, epoch: int) -> None:
         """Called after each epoch, when the network holds the averaged weights."""
+        if wanted := self._examples_after(epoch):
+            period = self.periods[epoch]
+            scorer, afresh = period.scorer(self.network), period is self.periods[0]
+            fit_correction(scorer, period.queries, self.seed, afresh, wanted)
+            parallel.copy_from_first(self.network)  # each process has fitted its own correction
+
+    def _examples_after(self, epoch: int) -> int:
+        """A period's last epoch fits the correction. So do a few before, if it may be needed."""
         settings, done = self.network.settings, epoch + 1
-        may_stop_early = settings.time_limit or 0 < settings.eval_step < self.withholding
-        if done == self.withholding:
-            self._fit(MOST_EXAMPLES)
-        elif done < self.withholding and may_stop_early:
-            if done % _REFIT_EPOCHS == 0:
-                self._fit(MOST_EXAMPLES)
-            elif done == 1:
-                self._fit(_DRAFT_EXAMPLES)
-
-    def _fit(self, examples: int) -> None:
-        self._withheld.fit_correction(self.network, examples)
-        parallel.copy_from_first(self.network)  # each process has fitted its own correction
-
-    @cached_property
-    def _withheld(self) -> Withheld:
-        return Withheld(self.histories, self.seed)
+        if done > len(self.periods):
+            return 0
+        if done == len(self.periods) or self.periods[done] is not self.periods[epoch]:
+            return MOST_EXAMPLES
+        if not (settings.time_limit or 0 < settings.eval_step < len(self.periods)):
+            return 0
+        return _DRAFT_EXAMPLES if done == 1 else 0 if done % _REFIT_EPOCHS else MOST_EXAMPLES

@@ -29,7 +29,7 @@ from recbole_wpgrec.nn.sampling import CatalogueSampler
 from recbole_wpgrec.nn.scoring import Scorer
 from recbole_wpgrec.nn.settings import WPGRecSettings
 from recbole_wpgrec.nn.stored import stored_rank
-from recbole_wpgrec.nn.withholding import collect_examples
+from recbole_wpgrec.nn.withholding import fit_correction
 
 _SHARED_PACE = 0.1  # for Θ and W_f, a step in which moves every user and every item
 _COPIES = 10  # of the weights: gradient, Adam's two, average, the best so far, and a checkpoint
@@ -113,10 +113,8 @@ class WPGRec(SequentialRecommender):
 
     def learn_from_held_out(self, queries: Queries) -> None:
         """Let the correction learn from `queries` too, once they have served their test."""
-        if self.network.correction and (
-            examples := collect_examples([(self.scorer, queries)], self.seed)
-        ):
-            self.network.correction.fit(examples, afresh=False)
+        if self.network.correction:
+            fit_correction(self.scorer, queries, self.seed, afresh=False)
 
     def continue_from(self, earlier: WPGRecNetwork, numbers: Ints) -> None:
         """Take the weights of a network of fewer items, whose item n is `numbers[n]` here."""

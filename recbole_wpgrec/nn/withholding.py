@@ -1,7 +1,8 @@
 """The newest training rows, kept from network and counts until the correction is fitted on them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -25,30 +26,24 @@ _VISITS = 4_000  # with times, as many as are enough
 _CUTS = (0.9, 0.8, 0.7, 0.6)  # of the rows, for as long as the later visits are too few
 _ROWS_AT_ONCE = 1024
 
-Period = tuple[Histories, Queries]  # the rows that are counted, and those that are then asked for
+
+class Period(NamedTuple):
+    """The rows that may train and be counted, and queries for some that come after them."""
+
+    earlier: Histories
+    queries: Queries
+
+    def scorer(self, network: WPGRecNetwork) -> Scorer:
+        features = features_of(network)
+        evidence = Evidence.of(network.settings, self.earlier, network.item_count, features)
+        return Scorer(network, TrainingGraph(network, self.earlier).tables(), evidence)
 
 
-class Withheld:
-    """The network trains on `earlier`. Each of `periods` asks for rows that come after those."""
-
-    def __init__(self, histories: Histories, seed: int) -> None:
-        self.seed = seed
-        if histories.times is None:
-            self.periods = [_last_items(histories, np.random.default_rng(seed))]
-        else:
-            self.periods = list(_last_periods(histories))
-        self.earlier = self.periods[-1][0] if self.periods else histories
-
-    def fit_correction(self, network: WPGRecNetwork, wanted: int = MOST_EXAMPLES) -> None:
-        graph, features = TrainingGraph(network, self.earlier).tables(), features_of(network)
-
-        def tests() -> Iterator[tuple[Scorer, Queries]]:
-            for counted, queries in self.periods:
-                evidence = Evidence.of(network.settings, counted, network.item_count, features)
-                yield Scorer(network, graph, evidence), queries
-
-        if examples := collect_examples(tests(), self.seed, wanted):
-            network.correction.fit(examples)
+def withheld_periods(histories: Histories, seed: int) -> list[Period]:
+    """The oldest first. A timed log that has too few visits for any has none."""
+    if histories.times is None:
+        return [_last_items(histories, np.random.default_rng(seed))]
+    return [*_last_tenths(histories)][::-1]
 
 
 def _last_items(histories: Histories, rng: np.random.Generator) -> Period:
@@ -59,10 +54,11 @@ def _last_items(histories: Histories, rng: np.random.Generator) -> Period:
     counts = counts.astype(np.int64) * (lengths > 2)  # each keeps a target to train on
     asked = histories.rows_after < counts[histories.owners]
     known = np.ones(histories.items.max() + 1, dtype=bool)
-    return histories.only(~asked), Queries.of_visits(histories, asked, ~asked, known, _TARGETS)
+    queries = Queries.of_visits(histories, asked, ~asked, known, _TARGETS)
+    return Period(histories.only(~asked), queries)
 
 
-def _last_periods(histories: Histories) -> Iterator[Period]:
+def _last_tenths(histories: Histories) -> Iterator[Period]:
     """The newest tenths of a timed log, the newest first."""
     times = histories.times
     assert times is not None
@@ -74,18 +70,18 @@ def _last_periods(histories: Histories) -> Iterator[Period]:
             return
         queries = later_visits(histories, start, end)
         if len(queries):
-            yield histories.only(times < start), queries
+            yield Period(histories.only(times < start), queries)
         end, visits = start, visits + len(queries)
 
 
 @torch.no_grad()
-def collect_examples(
-    tests: Iterable[tuple[Scorer, Queries]], seed: int, wanted: int = MOST_EXAMPLES
-) -> Examples | None:
-    """Shortlists for queries whose targets the scorer beside them has not trained on."""
+def fit_correction(
+    scorer: Scorer, queries: Queries, seed: int, afresh: bool, wanted: int = MOST_EXAMPLES
+) -> None:
+    """Fit the scorer's correction on `queries`, whose targets it must not have trained on."""
     store: list[torch.Tensor] = []  # filled in place, as joining pieces would double the memory
     count = 0
-    for examples in (each for test in tests for each in _examples(*test, seed)):
+    for examples in _examples(scorer, queries, seed):
         parts = [part[: wanted - count] for part in examples]
         if not store:
             store = [part.new_empty(wanted, *part.shape[1:]) for part in parts]
@@ -93,7 +89,8 @@ def collect_examples(
             whole[count : count + len(part)] = part
         if (count := count + len(parts[0])) == wanted:
             break
-    return Examples(*(whole[:count] for whole in store)) if count else None
+    if count:
+        scorer.network.correction.fit(Examples(*(whole[:count] for whole in store)), afresh)
 
 
 def _examples(scorer: Scorer, queries: Queries, seed: int) -> Iterator[Examples]:

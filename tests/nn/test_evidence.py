@@ -10,6 +10,7 @@ from torch.testing import assert_close
 
 from recbole_wpgrec.data.features import Features
 from recbole_wpgrec.data.histories import Histories
+from recbole_wpgrec.models.curriculum import Curriculum
 from recbole_wpgrec.nn.builder import build_network
 from recbole_wpgrec.nn.content import DescribedEmbeddings
 from recbole_wpgrec.nn.embeddings import ItemEmbeddings
@@ -19,7 +20,7 @@ from recbole_wpgrec.nn.evidence.lags import LagGraphs
 from recbole_wpgrec.nn.evidence.likeness import likeness
 from recbole_wpgrec.nn.evidence.trends import Trends
 from recbole_wpgrec.nn.scoring import Scorer
-from recbole_wpgrec.nn.withholding import Withheld
+from recbole_wpgrec.nn.withholding import withheld_periods
 
 ITEMS = 30
 RNG = np.random.default_rng(0)
@@ -153,18 +154,24 @@ def test_pairs_get_their_scores_in_the_catalogue(monkeypatch):
 
 
 def test_without_times_each_users_newest_items_are_withheld():
-    withheld = Withheld(histories_of(*USERS), seed=0)
     kept = (0, 1, 2, 4, 8, 23, 63)
-    [(counted, queries)] = withheld.periods
+    [(counted, queries)] = withheld_periods(histories_of(*USERS), seed=0)
     earlier = [items[:length] for items, length in zip(USERS, kept, strict=True)]
-    assert as_lists(withheld.earlier) == as_lists(counted) == earlier
+    assert as_lists(counted) == earlier
     later = [item for items, length in zip(USERS, kept, strict=True) for item in items[length:]]
     assert queries.targets.items.tolist() == later
 
 
 def test_with_times_each_period_is_asked_of_counts_that_end_before_it():
     log = timed(*([(1 + (u + t) % 9, 10 * t + u) for t in range(20)] for u in range(5)))
-    withheld = Withheld(log, seed=0)
-    assert [len(queries) for _, queries in withheld.periods] == [10, 10, 10, 10]
-    for counted, queries in withheld.periods:
-        assert withheld.earlier.times.max() <= counted.times.max() < queries.targets.times.min()
+    periods = withheld_periods(log, seed=0)
+    assert [(len(rows.items), len(queries)) for rows, queries in periods] == [
+        (60, 10), (70, 10), (80, 10), (90, 10)
+    ]  # fmt: skip
+    for rows, queries in periods:
+        assert rows.times.max() < queries.targets.times.min()
+
+    settings = wpgrec_settings(lag_neighbours=9, use_graph=False, use_time=True)
+    curriculum = Curriculum(build_network(settings, ITEMS), log, epochs=12, seed=0)
+    sizes = [len(curriculum.known(epoch).items) for epoch in range(8)]
+    assert sizes == [60, 60, 60, 70, 80, 90, 100, 100]
