@@ -16,7 +16,7 @@ def to_device_of(like: Tensor, array: np.ndarray) -> Tensor:
 
 def round_size(size: int) -> int:
     """`size`, up to 6% larger: a CPU compiles and keeps a product for each shape that it meets."""
-    return size + -size % 2 ** max(int(size).bit_length() - 5, 0)
+    return size + -size % 2 ** max(size.bit_length() - 5, 0)
 
 
 def rounded_up(values: np.ndarray) -> np.ndarray:

@@ -57,8 +57,8 @@ def _near_the_ends(subbands: Subbands, gram: Tensor) -> tuple[Tensor, Tensor]:
     kernels, lags = _end_kernels(subbands), subbands.time + 2 * reach
     size = math.ceil(lags / math.ceil(lags / _LAGS_A_TILE))
     times = np.arange(0, lags, size)[:, None] + np.arange(size + kernels.shape[2] - 1) - 3 * reach
-    is_read = ((times >= -reach) & (times < subbands.time + reach)).any(0)
-    read = slice(is_read.argmax(), len(is_read) - is_read[::-1].argmax())
+    inputs = np.flatnonzero(((times >= -reach) & (times < subbands.time + reach)).any(0))
+    read = slice(inputs[0], inputs[-1] + 1)  # the others are zero in every tile
     matrix = toeplitz(kernels.flatten(0, 1), size)[..., read].unflatten(0, kernels.shape[:2])
 
     near = _origins(subbands) + np.hstack([layout.from_start(steps), layout.from_end(-1 - steps)])
@@ -66,8 +66,8 @@ def _near_the_ends(subbands: Subbands, gram: Tensor) -> tuple[Tensor, Tensor]:
     times = times[:, read].ravel()
     exists = (times >= -reach) & (times < layout.lengths[:, None] + reach)
     columns = np.stack([layout.from_start(times), layout.from_end(-1 - times)], axis=1)
-    columns = subbands.send(np.where(exists[:, None], columns, gram.shape[2] - 1))
-    index = columns[:, :, None].expand(-1, -1, len(steps), -1)
+    columns = np.where(exists[:, None], columns, gram.shape[2] - 1)
+    index = subbands.send(columns[:, :, None]).expand(-1, -1, len(steps), -1)
     products = rows.view(*index.shape[:3], -1).gather(3, index)
 
     tiles = products.view(len(near), 2 * len(steps), -1, matrix.shape[3]).transpose(1, 2).flatten(2)

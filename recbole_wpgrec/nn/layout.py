@@ -4,6 +4,7 @@ The tokens are the 2τ boundary tokens, and then the items of each run, which it
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -35,14 +36,19 @@ class Layout:
         """The same for `times` that count from each row's end: −1 is its last step."""
         return self._tokens(times, from_end=True)
 
+    @cached_property
+    def distinct_lengths(self) -> tuple[Ints, Ints]:
+        """The lengths that occur, and each row's place among them."""
+        return np.unique(self.lengths, return_inverse=True)
+
     def _tokens(self, times: Ints, from_end: bool) -> Ints:
-        distinct, kinds = np.unique(self.lengths, return_inverse=True)
+        distinct, kinds = self.distinct_lengths
         lengths = distinct[:, None]
         steps = mirrored(times + from_end * lengths, lengths)
         is_item = (steps >= self.tau) & (steps < lengths - self.tau)
         boundary = np.where(steps < self.tau, steps, steps - lengths + 2 * self.tau)
         tokens = np.where(is_item, steps - self.tau, boundary)
-        return tokens[kinds] + is_item[kinds] * self.firsts[:, None]
+        return tokens.take(kinds, 0) + is_item.take(kinds, 0) * self.firsts[:, None]
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
         hidden: Histories | None,
         smoothing: float,
     ) -> Tensor:
-        user_gradient, item_gradient = torch.empty_like(users), torch.zeros_like(items)
+        user_gradient, item_gradient = torch.empty_like(users), torch.empty(0)
         losses, offsets = users.new_empty(len(users)), None if weights is None else weights.log2()
         queries, keys = (_LOG2_E * users).to(dtype), items.to(dtype)
         transposed = keys.T.contiguous()  # or each product would copy it
@@ -55,7 +55,8 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
         step = max(fitting // _ROW_BLOCK, 1) * _ROW_BLOCK
         for start in range(0, len(users), step):
             rows = slice(start, start + step)
-            chunk, target = queries[rows], targets[None, rows]
+            chunk = queries[rows]
+            own = targets[rows], torch.arange(len(chunk), device=chunk.device)
             # Each row's maximum costs a CPU as much as two products; only extreme scores need it.
             for is_shifted in (False, True) if users.is_cpu else (True,):
                 scores = product(keys, chunk.T)
@@ -66,15 +67,15 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
                     scores.view(-1).index_fill_(0, cells, -torch.inf)
                 if is_shifted:
                     scores -= scores.amax(0)
-                own_scores = scores.gather(0, target)[0]
+                own_scores = scores[own]
                 totals = scores.exp2_().sum(0)
                 if is_shifted or totals.log2().abs().max() < _SAFE_BITS:
                     break
             losses[rows] = totals.to(users.dtype).log2() - own_scores
-            own_errors = (own_scores.exp2() - totals)[None]  # each error is times its row's total
-            errors = scores.scatter_(0, target, own_errors)
+            errors = scores.index_put_(own, own_scores.exp2() - totals)  # times the row's total
             user_gradient[rows] = (product(transposed, errors) / totals).T
-            item_gradient += product(errors, (users[rows] / totals[:, None]).to(dtype))
+            share = product(errors, (users[rows] / totals[:, None]).to(dtype))
+            item_gradient = item_gradient.add_(share) if start else share.to(items.dtype)
         loss = losses.sum()
         if smoothing:  # adds smoothing × (the target's score − the mean score)
             shares = items.new_ones(len(items)) if weights is None else weights

@@ -92,7 +92,7 @@ class WPGRecNetwork(nn.Module):
     def items(
         self, embeddings: Tensor, graph: GraphTables | None, items: Ints | slice = ALL
     ) -> Tensor:
-        """z_i = LN(W_f mean_b h_i⁽ᵇ⁾) of `items`, or of all items, from their `embeddings`."""
+        """z_i = LN(W_f mean_b h_i⁽ᵇ⁾) of `items`, from their `embeddings`."""
         return self.fusion.items(self.propagation.items(embeddings, graph, items))
 
     def predict(
@@ -107,6 +107,7 @@ class WPGRecNetwork(nn.Module):
 
         `graph` must hold no edge of these users, or a target would reach its own prediction.
         """
+        items: Ints | slice
         if sample:
             others = np.setdiff1d(prefixes.new_edges.items, sample.items)
             vectors = self.look_up(np.concatenate([sample.items, others]))

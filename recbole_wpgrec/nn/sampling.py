@@ -35,7 +35,7 @@ class CatalogueSampler:
         drawn[targets] = True
         others = np.flatnonzero(~drawn[1:]) + 1
         count = math.ceil(self.share * len(others))
-        total = count + np.count_nonzero(drawn)
+        total = count + int(drawn.sum())
         count = min(count + round_size(total) - total, len(others))
         rng = np.random.default_rng(int(torch.randint(2**62, ())))  # runs seed torch
         drawn[rng.choice(others, count, replace=False, shuffle=False)] = True

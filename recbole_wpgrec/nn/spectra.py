@@ -32,7 +32,7 @@ def _from_autocorrelations(subbands: Subbands) -> Tensor:
     """
     time, bins = subbands.time, subbands.time // 2 + 1
     size = next_fast_len(time + bins, real=True)
-    lengths, kinds = np.unique(subbands.layout.lengths, return_inverse=True)
+    lengths, kinds = subbands.layout.distinct_lengths
     lengths, lags = lengths[:, None], np.arange(size)
     chirp = np.exp(1j * np.pi * np.where(lags < bins, lags, size - lags) ** 2 / lengths)
     unchirp = np.exp(-1j * np.pi * lags[:time] ** 2 / lengths)
