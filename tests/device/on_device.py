@@ -10,6 +10,7 @@ from support import QUICK, assemble, random_log, read_lists, write_dataset
 from recbole_wpgrec import Recommender, run
 from recbole_wpgrec.experiments.progress import Progress
 from recbole_wpgrec.host import configuration
+from recbole_wpgrec.nn import graphs
 
 DEVICE = stand_in.install()
 SMALL = QUICK | {"train_batch_size": 256, "MAX_ITEM_LIST_LENGTH": 4, "softmax_precision": "float32"}
@@ -71,7 +72,7 @@ def test_a_run_resumes_and_its_model_serves_on_the_cpu(toy, monkeypatch, caplog,
     assert read_lists("a").equals(read_lists("b"))
 
     if model == "SASRec":
-        assert "in one pass, no padding" in caplog.text
+        assert "in one pass, no padding, a fused softmax" in caplog.text
     else:
         listed = read_lists("a").query("rank <= 3").sort_values(["user_id", "rank"])
         served = Recommender.load("a").recommend(k=3)
@@ -101,25 +102,28 @@ def test_the_device_learns_what_the_cpu_does(toy, model):
     """A GPU takes other branches, in the softmax for one."""
     settings = small(model) | {"dropout_prob": 0.0, "user_dropout_prob": 0.0, "epochs": 1}
     there, here = (run(model, "toy", use_gpu=gpu, **settings) for gpu in (True, False))
-    assert there["curve"][0]["loss"] == pytest.approx(here["curve"][0]["loss"], rel=1e-4)
+    assert there["curve"][0]["loss"] == pytest.approx(here["curve"][0]["loss"], rel=1e-5)
     assert there["test"] == pytest.approx(here["test"], abs=0.03)
 
 
-@pytest.mark.parametrize("model", ["WPGRecPlus"])
+@pytest.mark.parametrize("model", OURS)
 @pytest.mark.parametrize("window", [8, 200])
-def test_a_step_launches_few_kernels_and_never_waits(model, window):
+def test_a_step_launches_few_kernels_and_never_waits(monkeypatch, model, window):
+    """The first step also makes the optimiser's state, and a few renew the graph's tables."""
     rng = np.random.default_rng(0)
     histories = [rng.permutation(300)[:length] for length in range(5, 230, 7)]
     rows = [(user, *row) for user, items in enumerate(histories) for row in enumerate(items)]
     write_dataset(pd.DataFrame(rows, columns=["user_id", "timestamp", "item_id"]))
-    settings = {"MAX_ITEM_LIST_LENGTH": window, "train_batch_size": 1024, "embedding_size": 8}
+    settings = small(model) | {"MAX_ITEM_LIST_LENGTH": window, "train_batch_size": 1024}
     settings["lag_neighbours"] = 0  # the correction is fitted between epochs, and takes long
     trainer, train_data, *_ = assemble(model, **settings)
-    totals = []
+
+    totals, renewing, propagate = [], set(), graphs.propagate
+    monkeypatch.setattr(graphs, "propagate", lambda *a: renewing.add(len(totals)) or propagate(*a))
     trainer.optimizer.register_step_post_hook(
         lambda *_: totals.append((stand_in.launches.total(), stand_in.waits.total()))
     )
     trainer._train_epoch(train_data, 0)
-    launches, waits = np.diff(totals, axis=0).T
-    assert 0 < launches.max() < 300
-    assert not waits.any()
+    launches, waits = np.diff(totals, axis=0, prepend=0).T
+    assert 100 < np.delete(launches, [0, *renewing]).max() < 300
+    assert not waits[1:].any()

@@ -12,7 +12,8 @@ import torch
 from torch.optim.optimizer import _foreach_supported_types
 from torch.utils import _foreach_utils, backend_registration
 
-launches = Counter()  # operators that compute or copy. On a GPU each is a kernel, or a few
+launches = Counter()  # operators that compute on the device. On a GPU each is a kernel, or a few
+transfers = Counter()  # copies from or to the host
 waits = Counter()  # operators at which the host waits until the device has caught up
 
 _FREE = ("empty", "new_empty", "_unsafe_view", "_has_compatible")  # how their names begin
@@ -67,13 +68,20 @@ def _compute(operator, *args, **kwargs):
     _map(tensors.append, [args, kwargs])
     to_host = kwargs.get("device") is not None and kwargs["device"].type == "cpu"
     _require_one_device(name, args, tensors)
-    if not (operator.is_view or torch.Tag.inplace_view in operator.tags or name.startswith(_FREE)):
+    is_transfer = name in _COPIES and (to_host or any(tensor.is_cpu for tensor in tensors))
+    if is_transfer:
+        transfers[name] += 1
+    elif not (
+        operator.is_view or torch.Tag.inplace_view in operator.tags or name.startswith(_FREE)
+    ):
         launches[name] += 1
-    if _makes_host_wait(name, args, kwargs, tensors, to_host):
+    if _makes_host_wait(name, args, kwargs, is_transfer):
         waits[name] += 1
 
     if name == "_copy_from":
         operator, args = torch.ops.aten.copy_.default, (args[1], args[0])
+    elif name == "_conj":  # it only sets a flag, which operators called from here pass over
+        operator = torch.ops.aten.conj_physical.default
     if "device" in kwargs:
         kwargs["device"] = torch.device("cpu")
     plain, named = _map(_held, [args, kwargs])
@@ -118,10 +126,10 @@ def _require_one_device(name, args, tensors):
         raise RuntimeError(f"{name}: expected all tensors to be on the same device")
 
 
-def _makes_host_wait(name, args, kwargs, tensors, to_host):
+def _makes_host_wait(name, args, kwargs, is_transfer):
     if name in _COPIES:
         non_blocking = kwargs.get("non_blocking") or (len(args) > 2 and args[2])
-        return (to_host or any(tensor.is_cpu for tensor in tensors)) and not non_blocking
+        return is_transfer and not non_blocking
     if name in _INDEXING:
         return any(i is not None and (i.is_cpu or i.dtype == torch.bool) for i in args[1])
     return name in _READ_BY_HOST or (name == "repeat_interleave" and "output_size" not in kwargs)
