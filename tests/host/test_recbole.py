@@ -219,6 +219,29 @@ def test_a_second_stage_loads_the_first(described, quick_start, caplog, model, s
     assert result["test_result"]["hit@20"] > 0
 
 
+@pytest.mark.parametrize(
+    ("model", "settings", "earlier"),
+    [
+        ("ConvNCF", {"train_method": "after_pretrain"}, {"pre_model_path": {"model": "BPR"}}),
+        ("NAIS", {}, {"pretrain_path": {"model": "FISM"}}),
+        (
+            "NeuMF",
+            {"use_pretrain": True},
+            {"mf_pretrain_path": {"mlp_train": False}, "mlp_pretrain_path": {"mf_train": False}},
+        ),
+    ],
+)
+def test_a_model_starts_from_earlier_checkpoints(toy, quick_start, model, settings, earlier):
+    def train(model=model, **changes):
+        few = {"epochs": 1, "eval_args": {"mode": "uni2"}}  # ConvNCF is slow
+        return quick_start.run_recbole(model, "toy", config_dict=QUICK | few | changes)
+
+    for key, changes in earlier.items():
+        train(checkpoint_dir=key, **changes)
+    paths = {key: str(next(Path(key).iterdir())) for key in earlier}
+    assert train(**settings, **paths)["test_result"]["hit@10"] > 0
+
+
 def test_fearec_finishes_where_all_histories_of_a_target_are_equal(toy):
     first = toy[toy.user_id == "u0"]
     write_dataset(pd.concat([first, first.assign(user_id="twin")]))
