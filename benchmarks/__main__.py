@@ -1,6 +1,7 @@
 """Time us beside the peers and beside another version, on the same data and threads."""
 
 import argparse
+import warnings
 from itertools import chain
 from pathlib import Path
 
@@ -69,4 +70,5 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", FutureWarning)  # RecBole's
     main()

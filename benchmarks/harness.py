@@ -1,5 +1,6 @@
 """What all timings share: a clock, a fresh process for each, and Markdown tables."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -77,6 +78,7 @@ class Bench:
 def _set_up(threads: int) -> None:
     del sys.argv[1:]  # RecBole would read them
     warnings.simplefilter("ignore", FutureWarning)
+    logging.disable(logging.INFO)
     torch.set_num_threads(threads)
     torch.optim.Adam([torch.zeros(1)])  # the first optimiser spends seconds on imports
     reuse_freed_memory()  # as in our commands; the peers gain too

@@ -1,4 +1,4 @@
-"""Times training steps through the public interface alone, so that any version can run it.
+"""Times training steps through `run` alone, so that any version's code can be timed.
 
 python steps.py '{"model": ..., "dataset": ..., "limit": ..., "steps": ..., OTHER SETTINGS}'
 """
@@ -12,6 +12,7 @@ from typing import Any
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import recbole_wpgrec
+from recbole_wpgrec.runtime import reuse_freed_memory
 
 
 class _EnoughError(Exception):
@@ -33,4 +34,5 @@ def epoch_seconds(limit: float, steps: int, **settings: Any) -> float:
 
 
 if __name__ == "__main__":
+    reuse_freed_memory()  # as the commands of every version do
     print(epoch_seconds(**json.loads(sys.argv[1])))
