@@ -13,7 +13,7 @@ FOR_EACH_DATASET = (
     *(ratios.epoch, ratios.quality, ratios.loading, ratios.serving, ratios.memory),
     *(versions.version_epoch, versions.version_run),
 )
-ONCE = (versions.version_help, commands.commands, scale.scale)
+ONCE = (versions.version_help, commands.commands, scale.scale, scale.scale_fit)
 MEASURES = {each.__name__: each for each in (*FOR_EACH_DATASET, versions.version_fit, *ONCE)}
 
 
@@ -39,7 +39,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--window", type=int, default=Bench.window, help="where settings are not tuned ones")
     add("--seconds", type=float, default=Bench.seconds, help="of steps, to extrapolate an epoch")
     add("--minutes", type=float, default=Bench.minutes, help="the limit of a peer's training")
-    add("--users", type=int, default=Bench.users, help="to extrapolate RecBole's ranking")
+    add("--users", type=int, default=Bench.users, help="to extrapolate a ranking")
     add("--tuned", type=_path, default=Bench.tuned, help="holds the peers' MODEL-DATASET.yaml")
     add("--checkout", type=_path, help="another version's code, for the version_ measures")
     add("--rectools", type=_path, metavar="PYTHON", help="of an environment with rectools[torch]")

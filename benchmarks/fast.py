@@ -13,8 +13,9 @@ BATCH_SIZES = (256, 2048)  # the BSARec paper's, and RecBole's default
 @cache
 def epoch_of(bench: Bench, model: str, fast: bool) -> tuple[float, float]:
     """Return an epoch's seconds at the faster batch size, and the gigabytes at the larger."""
-    tasks = [ours.epoch_task(bench, model, train_batch_size=size) for size in BATCH_SIZES]
-    return bench.fresh(ours.epochs, *(task | {"fast_training": fast} for task in tasks))
+    way = {"MAX_ITEM_LIST_LENGTH": bench.window, "fast_training": fast}
+    tasks = [ours.epoch_task(bench, model, train_batch_size=size, **way) for size in BATCH_SIZES]
+    return bench.fresh(ours.epochs, *tasks)
 
 
 def fast_epoch(bench: Bench) -> Iterator[Row]:

@@ -38,7 +38,7 @@ class Bench:
     window: int = 50
     seconds: float = 4  # of steps, from which an epoch is extrapolated
     minutes: float = 30  # for a peer's training
-    users: int = 4096  # from whom RecBole's ranking is extrapolated
+    users: int = 4096  # from whom a slow ranking is extrapolated
     tuned: Path = ROOT / "docs" / "results" / "baselines"  # holds MODEL-DATASET.yaml
     checkout: Path | None = None  # of another version
     rectools: Path | None = None  # the Python of its environment

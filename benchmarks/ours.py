@@ -38,8 +38,10 @@ def size_of(bench: Bench) -> tuple[int, int]:
 
 def epoch_task(bench: Bench, model: str, **settings: Any) -> dict[str, Any]:
     """The arguments of `steps.epoch_seconds`."""
-    settings = {"MAX_ITEM_LIST_LENGTH": bench.window} | settings
-    batch_size = config_of(bench, model, **settings)["train_batch_size"]
+    config = config_of(bench, model, **settings)
+    if config.resolved["train_batch_size"] == "auto":
+        load_data(config)  # chooses it
+    batch_size = config["train_batch_size"]
     task = {"model": model, "dataset": bench.dataset, "train_batch_size": batch_size}
     task |= {"limit": bench.seconds, "steps": ceil(size_of(bench)[0] / batch_size)}
     return task | bench.settings(**settings)

@@ -13,7 +13,8 @@ _SOUND = 0.9  # of our tuned SASRec's best; a peer below it has not learned enou
 def epoch(bench: Bench) -> Iterator[Row]:
     """Seconds an epoch (* extrapolated), and of the softmax's products alone at the peak rate"""
     theirs, _ = epoch_of(bench, "SASRec", fast=False)
-    seconds, _ = bench.fresh(ours.epochs, ours.epoch_task(bench, "WPGRec"))
+    task = ours.epoch_task(bench, "WPGRec", MAX_ITEM_LIST_LENGTH=bench.window)
+    seconds, _ = bench.fresh(ours.epochs, task)
     (rows, items), width = ours.size_of(bench), ours.config_of(bench, "WPGRec")["embedding_size"]
     products = 3 * 2 * rows * items * width / bench.fresh(ours.product_rate)  # with two gradients
     yield {

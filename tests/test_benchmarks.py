@@ -41,8 +41,7 @@ def test_a_measure_fills_its_table(toy, measure, monkeypatch, capsys):
     monkeypatch.setattr(Bench, "settings", lambda bench, **own: QUICK | settings(bench, **own))
     monkeypatch.setattr(Bench, "fresh", lambda bench, work, *arguments: work(bench, *arguments))
     monkeypatch.setattr(Bench, "python", python_here)
-    for name, value in {"SIZES": [TOY], "USERS": 20, "STEPS": 2}.items():
-        monkeypatch.setattr(scale, name, value)
+    monkeypatch.setattr(scale, "SIZES", [TOY])
     monkeypatch.setattr(commands, "SIZES", [TOY])
     in_one_process = {k: v for k, v in commands.ENTRIES.items() if not k.startswith("compare")}
     monkeypatch.setattr(commands, "ENTRIES", in_one_process)
