@@ -38,8 +38,10 @@ def plus_settings(shape: Shape) -> dict[str, int | float]:
 
     # About a hundred steps an epoch, but enough rows a step to pay for updating every item.
     batch = max(np.clip(shape.targets / 128, 32, 1024), min(shape.items / 16, 8192))
-    is_wide = shape.targets >= _WIDE  # and a wide model needs more regularisation still
-    epochs = round(np.clip(12 * (120_000 / shape.targets) ** 0.3, 3, 30))
+    # Forward in time the counts matter more, and a smaller network with fewer epochs does as well.
+    wide_from, usual_epochs = (4 * _WIDE, 8) if shape.has_times else (_WIDE, 12)
+    is_wide = shape.targets >= wide_from  # and a wide model needs more regularisation still
+    epochs = round(np.clip(usual_epochs * (120_000 / shape.targets) ** 0.3, 3, 30))
     return {
         "use_time": shape.has_times,
         "epochs": epochs,
