@@ -1,6 +1,7 @@
 """Batches of history prefixes, which share their items instead of copying windows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -48,10 +49,10 @@ class Prefixes:
     tokens: Ints
     starts: Ints
     lengths: Ints
-    new_edges: Histories  # for each row, the items that the row before it in the run lacks
     earlier: Ints  # the first row of each row's run
-    degrees: Ints  # the number of each row's edges
-    ends: Ints  # where each row's next item stands in the histories
+    histories: Histories
+    origins: Ints  # where each row's history begins in `histories`
+    ends: Ints  # and where its next item stands
 
     @classmethod
     def whole(cls, histories: Histories, users: Ints, window: int) -> Self:
@@ -71,21 +72,36 @@ class Prefixes:
         oldest = (ends - lengths)[is_first]
         token_counts = ends[np.roll(is_first, -1)] - oldest
         starts = ends - lengths - (oldest - np.cumsum(token_counts) + token_counts)[run]
-
-        edge_ends, edge_origins = (histories.distinct_before[at] for at in (ends, origins))
-        edge_starts = np.where(is_first, edge_origins, np.roll(edge_ends, 1))
         return cls(
             tokens=histories.items[spans(oldest, token_counts)],
             starts=starts,
             lengths=lengths,
-            new_edges=histories.distinct.stretches(edge_starts, edge_ends - edge_starts),
             earlier=rows[is_first][run],
-            degrees=edge_ends - edge_origins,
+            histories=histories,
+            origins=origins,
             ends=ends,
         )
 
     def __len__(self) -> int:
         return len(self.ends)
+
+    @property
+    def share_items(self) -> bool:
+        """Whether any run has more than one row."""
+        return not np.array_equal(self.earlier, np.arange(len(self)))
+
+    @cached_property
+    def new_edges(self) -> Histories:
+        """For each row, the items that the row before it in the run lacks."""
+        since = np.where(self.earlier == np.arange(len(self)), self.origins, np.roll(self.ends, 1))
+        starts, ends = (self.histories.distinct_before[at] for at in (since, self.ends))
+        return self.histories.distinct.stretches(starts, ends - starts)
+
+    @property
+    def degrees(self) -> Ints:
+        """The number of each row's edges."""
+        before = self.histories.distinct_before
+        return before[self.ends] - before[self.origins]
 
     def seen(self, rows: Ints, numbers: Ints, targets: Ints) -> Histories:
         """The `numbers` of the items of each of `rows`, except negative ones and its target."""

@@ -21,4 +21,4 @@ def round_size(size: int) -> int:
 
 def rounded_up(values: np.ndarray) -> np.ndarray:
     """`values`, with the last repeated up to a round size."""
-    return np.pad(values, (0, round_size(len(values)) - len(values)), "edge")
+    return np.append(values, values[-1:].repeat(round_size(len(values)) - len(values)))

@@ -13,7 +13,7 @@ class EvenAttention(nn.Module):
     """All steps count alike."""
 
     def forward(self, subbands: Subbands) -> Tensor:
-        return subbands.tokens.new_zeros(()).expand(subbands.shape)
+        return subbands.vectors.new_zeros(()).expand(subbands.shape)
 
 
 class AdditiveAttention(nn.Module):
@@ -30,7 +30,7 @@ class AdditiveAttention(nn.Module):
     def forward(self, subbands: Subbands) -> Tensor:
         return subbands.map(
             lambda x: 2 * self.project(x),
-            lambda keys: torch.bmm(keys.sigmoid(), 2 * self.context.mT).squeeze(2),
+            lambda keys: torch.bmm(2 * self.context, keys.sigmoid().mT).squeeze(1),
         )
 
 

@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from recbole_wpgrec.nn.layout import mirrored
-from recbole_wpgrec.nn.products import product
+from recbole_wpgrec.nn.products import gram_matrices, product
 from recbole_wpgrec.nn.subbands import Subbands, toeplitz
 
 _LAGS_A_TILE = 72
@@ -25,8 +25,8 @@ _LAGS_A_TILE = 72
 def autocorrelations(subbands: Subbands) -> Tensor:
     """r(k) = Σ_t ⟨z_t, z_(t+k)⟩, (rows, bands, time). Lags of T′ and more mean nothing."""
     filters, reach, time = subbands.filters, subbands.reach, subbands.time
-    signal = pad(subbands.in_blocks(subbands.tokens), (0, 0, 0, 1))  # a last position of zeros
-    gram = signal @ signal.mT  # (blocks, positions, positions)
+    signal = subbands.take(subbands.vectors, subbands.blocks.tokens)
+    gram = gram_matrices(pad(signal, (0, 0, 0, 1)))  # (blocks, positions, positions); the last is 0
     overhang, of_margins = _near_the_ends(subbands, gram)
     of_x = of_margins + _other_pairs(subbands, gram)  # R, (rows, time + 2 reach)
 

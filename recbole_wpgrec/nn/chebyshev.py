@@ -111,12 +111,17 @@ class NoPropagation(nn.Module):
 class ChebyshevFilter(nn.Module):
     """H⁽ˡ⁾ = Σ_k T_k(−Â) H⁽ˡ⁻¹⁾ Θ_k⁽ˡ⁾, with Θ shared by the bands."""
 
+    fixed_polynomial: Tensor | None = None  # a scorer's twin computes it once
+
     def __init__(self, width: int, order: int, layers: int, dropout: nn.Module) -> None:
         super().__init__()
         self.hops, self.dropout = order * layers, dropout
         theta = 0.01 * torch.randn(layers, order + 1, width, width)
         theta[:, 0] += torch.eye(width)  # training starts near the identity
         self.theta = nn.Parameter(theta)
+        self.powers = np.zeros((order + 1, order + 1))  # T_k(−x) = Σ_m powers[m, k] xᵐ
+        for k in range(order + 1):
+            self.powers[: k + 1, k] = (-1) ** k * np.polynomial.chebyshev.cheb2poly([0] * k + [1])
 
     def forward(
         self, summaries: Tensor, prefixes: Prefixes, vectors: ItemVectors, graph: GraphTables
@@ -124,7 +129,7 @@ class ChebyshevFilter(nn.Module):
         """The hops are p, r Q_0, r Q_1, ..., where r_i = 1 / √(n d_i) for a user of n items."""
         edges, width = prefixes.new_edges.items, summaries.shape[2]
         items, rows = (to_device_of(summaries, array) for array in (edges, vectors.rows[edges]))
-        scales = graph.inverse_root_degrees[items]
+        scales = graph.inverse_root_degrees.index_select(0, items)
         hops = [summaries, history_sums(prefixes, [(vectors.table, rows)], scales)[:, None]]
         if tables := graph.hops[:-1]:
             sums = history_sums(prefixes, [(table.flatten(1), items) for table in tables], scales)
@@ -141,11 +146,10 @@ class ChebyshevFilter(nn.Module):
     @torch.autocast("cpu", enabled=False)
     def polynomial(self) -> Tensor:
         """W_0, W_1, ..., one above the other."""
+        if self.fixed_polynomial is not None:
+            return self.fixed_polynomial
         terms, width = self.theta.shape[1:3]
-        powers = np.zeros((terms, terms))  # T_k(−x) = Σ_m powers[m, k] xᵐ
-        for k in range(terms):
-            powers[: k + 1, k] = (-1) ** k * np.polynomial.chebyshev.cheb2poly([0] * k + [1])
-        each_layers = to_device_of(self.theta, powers).expand(len(self.theta), -1, -1)
+        each_layers = to_device_of(self.theta, self.powers).expand(len(self.theta), -1, -1)
         weights, *layers = torch.bmm(each_layers, self.theta.flatten(2))
         for layer in layers:
             pairs = torch.bmm(

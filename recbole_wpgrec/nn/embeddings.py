@@ -54,12 +54,15 @@ def history_sums(
         embedding_bag(rows, table, offsets, mode="sum", per_sample_weights=scales)
         for table, rows in tables
     ]
+    sums, weights = torch.cat(parts, dim=1) if len(parts) > 1 else parts[0], prefixes.degrees**-0.5
+    if not prefixes.share_items:
+        return sums * to_device_of(like, weights[:, None])
     counts = np.arange(len(prefixes)) + 1 - prefixes.earlier
     so_far = Histories.from_lengths(spans(prefixes.earlier, counts), counts)
     return embedding_bag(
         to_device_of(like, so_far.items),
-        torch.cat(parts, dim=1) if len(parts) > 1 else parts[0],
+        sums,
         to_device_of(like, so_far.offsets[:-1]),
         mode="sum",
-        per_sample_weights=to_device_of(like, prefixes.degrees[so_far.owners] ** -0.5),
+        per_sample_weights=to_device_of(like, weights[so_far.owners]),
     )

@@ -24,7 +24,7 @@ def band_statistics(subbands: Subbands) -> tuple[Tensor, Tensor]:
     parseval, share = exists * (1 + is_mirrored) / lengths, exists / (lengths // 2 + 1)
     weights = subbands.send(np.stack([parseval, share], axis=2))  # (rows, bins, 2)
 
-    floor = EPSILON * subbands.tokens.shape[1]  # the power is a sum over the channels
+    floor = EPSILON * subbands.vectors.shape[1]  # the power is a sum over the channels
     floors = subbands.send(np.array([EPSILON, floor]))
     log_energy, log_mean = torch.baddbmm(floors, power, weights).log().unbind(2)
     mean_log = ((power + floor).log() @ weights[..., 1:]).squeeze(2)
@@ -35,7 +35,7 @@ class EvenGate(nn.Module):
     """All bands count alike."""
 
     def forward(self, subbands: Subbands) -> Tensor:
-        return subbands.tokens.new_zeros(subbands.shape[:2])
+        return subbands.vectors.new_zeros(subbands.shape[:2])
 
 
 class SpectralGate(nn.Module):

@@ -74,7 +74,7 @@ class Blocks:
             np.searchsorted(row_cuts, row_cuts + slot_count, "right"),
             np.searchsorted(token_cuts, token_cuts + item_count, "right"),
         ).tolist()
-        openers = [0] if slot_count > 1 else rows.tolist()
+        openers = [0] if prefixes.share_items else rows.tolist()
         while (run := following[openers[-1]] - 1) < len(row_cuts) - 1:
             openers.append(run)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
@@ -82,12 +83,20 @@ class WPGRecNetwork(nn.Module):
         return Encoding(users, subbands, attention, log_gate)
 
     def decompose(self, prefixes: Prefixes, vectors: ItemVectors) -> Subbands:
-        items = self.dropout(vectors.of(rounded_up(prefixes.tokens)))
-        return Subbands(prefixes, items, self.boundary(), self.filter_bank())
+        items = rounded_up(prefixes.tokens)
+        places = np.arange(len(items))
+        if not self.dropout.training:  # an item then has one vector, however often it occurs
+            places, distinct = pd.factorize(items)
+            items = rounded_up(distinct)
+        table = self.dropout(vectors.of(items))
+        return Subbands(prefixes, table, places, self.boundary(), self.filter_bank())
 
     def attend(self, subbands: Subbands) -> Tensor:
         logits = self.attention(subbands) + self.recency(subbands)
-        return logits.masked_fill(subbands.padding, -torch.inf).softmax(2)
+        logits = logits.masked_fill(subbands.padding, -torch.inf)
+        if subbands.time < 16:  # along so short a last axis, a CPU's softmax is ten times slower
+            return logits.permute(1, 2, 0).softmax(1).permute(2, 0, 1)
+        return logits.softmax(2)
 
     def items(
         self, embeddings: Tensor, graph: GraphTables | None, items: Ints | slice = ALL

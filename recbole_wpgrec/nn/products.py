@@ -35,6 +35,24 @@ def product(left: Tensor, right: Tensor) -> Tensor:
     return left @ right
 
 
+class _Gram(torch.autograd.Function):
+    """Both factors' gradients come from one product."""
+
+    @staticmethod
+    def forward(ctx: Any, signal: Tensor) -> Tensor:
+        ctx.save_for_backward(signal)
+        return signal @ signal.mT
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return (gradient + gradient.mT) @ ctx.saved_tensors[0]
+
+
+def gram_matrices(signal: Tensor) -> Tensor:
+    """`signal @ signal.mT`."""
+    return _Gram.apply(signal) if signal.requires_grad else signal @ signal.mT
+
+
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """torch's `linear`, by `product`."""
     outputs = product(inputs, weight.T)

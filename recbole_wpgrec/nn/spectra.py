@@ -1,15 +1,20 @@
 """Each subband's power spectrum along time, at the frequencies of its row's own length."""
 
+from functools import lru_cache
+
 import numpy as np
 import torch
-from scipy.fft import next_fast_len
 from torch import Tensor
 from torch.nn.functional import pad
 
+from recbole_wpgrec.nn.arrays import to_device_of
 from recbole_wpgrec.nn.autocorrelation import autocorrelations
 from recbole_wpgrec.nn.layout import mirrored
-from recbole_wpgrec.nn.products import product
+from recbole_wpgrec.nn.products import gram_matrices, product
 from recbole_wpgrec.nn.subbands import Subbands, toeplitz
+
+_FEW_STEPS = 24  # up to this length, a CPU gains nothing from what the rows share
+_GRAM_STEPS = 64  # up to this length, the Gram matrix is the cheaper way to a spectrum
 
 
 def power_spectra(subbands: Subbands) -> Tensor:
@@ -18,8 +23,12 @@ def power_spectra(subbands: Subbands) -> Tensor:
     The bins beyond a row's own, T′ // 2 + 1, mean nothing.
     """
     # Autocorrelations pay where rows share tokens, but cost the square of the filters' length.
-    rows_share = subbands.blocks.slot_rows.shape[1] > 1
-    if rows_share and subbands.reach**2 <= 64 + 2 * subbands.time:
+    is_short = subbands.time <= _FEW_STEPS and subbands.vectors.is_cpu
+    if (
+        subbands.prefixes.share_items
+        and not is_short
+        and subbands.reach**2 <= 64 + 2 * subbands.time
+    ):
         return _from_autocorrelations(subbands)
     return _length_by_length(subbands)
 
@@ -30,6 +39,8 @@ def _from_autocorrelations(subbands: Subbands) -> Tensor:
     As 2fk = f² + k² − (f − k)², the sum is a convolution with a chirp, which an FFT of one size
     computes for rows of all lengths.
     """
+    from scipy.fft import next_fast_len  # slow to import, and only training comes here
+
     time, bins = subbands.time, subbands.time // 2 + 1
     size = next_fast_len(time + bins, real=True)
     lengths, kinds = subbands.layout.distinct_lengths
@@ -52,25 +63,41 @@ def _length_by_length(subbands: Subbands) -> Tensor:
     lengths, counts = np.unique(layout.lengths, return_counts=True)
     tokens = layout.from_start(np.arange(time))[order]
     tokens = tokens[np.arange(time) < layout.lengths[order, None]]
-    signals = subbands.tokens.index_select(0, subbands.send(tokens)).split(list(lengths * counts))
+    signals = subbands.take(subbands.vectors, tokens).split(list(lengths * counts))
     spectra = [
-        _of_one_length(subbands, signal.unflatten(0, (count, -1)))
+        _of_one_length(subbands.filters, signal.unflatten(0, (count, -1)))
         for signal, count in zip(signals, counts, strict=True)
     ]
     padded = [pad(power, (0, time // 2 + 1 - power.shape[2])) for power in spectra]
     return torch.cat(padded).index_select(0, subbands.send(np.argsort(order)))
 
 
-def _of_one_length(subbands: Subbands, signal: Tensor) -> Tensor:
+def _of_one_length(filters: Tensor, signal: Tensor) -> Tensor:
     """The spectra of `signal`, (rows, length, width)."""
-    rows, length, width = signal.shape
-    mirror = np.eye(length)[mirrored(np.arange(-subbands.reach, length + subbands.reach), length)]
-    operator = toeplitz(subbands.filters, length) @ subbands.send(mirror)
-    fourier = torch.fft.rfft(operator, dim=1, norm="ortho").flatten(0, 1)
-    parts = torch.stack([fourier.real, fourier.imag], dim=1)  # (bands × bins, 2, length)
-    if length <= width:  # the Gram matrix is then the smaller
-        power = product((signal @ signal.mT).flatten(1), (parts.mT @ parts).flatten(1).T)
+    length = signal.shape[1]
+    if filters.is_cpu and not filters.requires_grad:
+        operator = _kept_operator(filters.numpy().tobytes(), len(filters), filters.dtype, length)
     else:
-        spectrum = product(parts, signal.transpose(0, 1).flatten(1)).view(-1, 2, rows, width)
-        power = spectrum.norm(dim=3).square().sum(1).T
-    return power.unflatten(1, (len(operator), -1))
+        operator = _operator(filters, length)
+    if length <= _GRAM_STEPS:
+        power = product(gram_matrices(signal).flatten(1), operator.T)
+    else:
+        spectrum = product(signal.mT, operator.T)  # (rows, width, bands × bins × 2)
+        power = spectrum.square().sum(1).unflatten(1, (-1, 2)).sum(2)
+    return power.unflatten(1, (len(filters), -1))
+
+
+def _operator(filters: Tensor, length: int) -> Tensor:
+    """From a short signal's Gram matrix to its power, or from a long signal to its spectra."""
+    reach = filters.shape[1] // 2
+    mirror = np.eye(length)[mirrored(np.arange(-reach, length + reach), length)]
+    subbands = toeplitz(filters, length) @ to_device_of(filters, mirror)
+    fourier = torch.fft.rfft(subbands, dim=1, norm="ortho").flatten(0, 1)
+    parts = torch.stack([fourier.real, fourier.imag], dim=1)  # (bands × bins, 2, length)
+    return (parts.mT @ parts).flatten(1) if length <= _GRAM_STEPS else parts.flatten(0, 1)
+
+
+@lru_cache(maxsize=256)
+@torch.inference_mode(False)  # training may use it too
+def _kept_operator(taps: bytes, bands: int, dtype: torch.dtype, length: int) -> Tensor:
+    return _operator(torch.frombuffer(bytearray(taps), dtype=dtype).view(bands, -1), length)

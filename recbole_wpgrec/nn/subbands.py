@@ -10,12 +10,13 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import embedding_bag, pad
 
 from recbole_wpgrec.data.batches import Prefixes
 from recbole_wpgrec.data.histories import Ints
 from recbole_wpgrec.nn.arrays import to_device_of
 from recbole_wpgrec.nn.layout import Blocks, Layout
+from recbole_wpgrec.nn.products import product
 
 Map = Callable[[Tensor], Tensor]
 
@@ -36,18 +37,22 @@ class Subbands:
     """
 
     def __init__(
-        self, prefixes: Prefixes, items: Tensor, boundary: Tensor, filters: Tensor
+        self, prefixes: Prefixes, items: Tensor, places: Ints, boundary: Tensor, filters: Tensor
     ) -> None:
-        """`items` begin with the vectors of `prefixes.tokens`, and `filters` is (bands, taps)."""
+        """`prefixes.tokens[n]` has the vector `items[places[n]]`. `filters` is (bands, taps)."""
         tau = len(boundary) // 2
-        self.prefixes, self.tokens = prefixes, torch.cat([boundary, items])
+        self.prefixes, self.vectors = prefixes, torch.cat([boundary, items])
+        self._of_token = np.append(np.arange(2 * tau), 2 * tau + places)
         self.layout = layout = Layout(tau, 2 * tau + prefixes.starts, prefixes.lengths + 2 * tau)
-        self.blocks = Blocks.of(prefixes, tau)
         self.filters = filters.to(items.dtype)  # (bands, 2 reach + 1)
         if filters.shape[1] % 2 == 0:
             self.filters = pad(self.filters, (0, 1))
         self.reach, self.time = filters.shape[1] // 2, int(layout.lengths.max())
         self.shape = len(layout.lengths), len(filters), self.time  # rows, bands, time
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        return Blocks.of(self.prefixes, self.layout.tau)
 
     @cached_property
     def padding(self) -> Tensor:
@@ -57,9 +62,7 @@ class Subbands:
     @property
     def latest(self) -> Tensor:
         """x_T, the vector of each row's newest item: (rows, width)."""
-        return self.tokens.index_select(
-            0, self.send(self.layout.firsts + self.prefixes.lengths - 1)
-        )
+        return self.take(self.vectors, self.layout.firsts + self.prefixes.lengths - 1)
 
     def values(self, project: Map = lambda x: x) -> Tensor:
         """Z, or a linear map of its channels: (rows, bands, time, width). Padding is zero."""
@@ -72,44 +75,54 @@ class Subbands:
         treat each step on its own, as a step that several rows share is computed once.
         """
         tiles, places = self._tiles()
-        keys = project(self.tokens)
-        inputs = keys.index_select(0, self.send(tiles.T.ravel())).view(tiles.shape[1], -1)
-        steps = toeplitz(self.filters, len(inputs) - 2 * self.reach).flatten(0, 1) @ inputs
+        keys = project(self.vectors)
+        inputs = self.take(keys, tiles.T).flatten(1)
+        steps = product(toeplitz(self.filters, len(inputs) - 2 * self.reach).flatten(0, 1), inputs)
         results = function(steps.view(len(self.filters), -1, keys.shape[1]))
         results = results.index_select(1, self.send(places.ravel()))
         return results.unflatten(1, places.shape).transpose(0, 1)
 
     def inner(self, project: Map, queries: Tensor) -> Tensor:
         """⟨q_b, project(z_t⁽ᵇ⁾)⟩, (rows, bands, time), for `queries` (rows, bands, width)."""
-        products = self._by_row(self._by_block(queries) @ self.in_blocks(project(self.tokens)).mT)
+        keys = self.take(project(self.vectors), self.blocks.tokens)
+        products = self._by_row(self._by_block(queries) @ keys.mT)
         extended = products.gather(2, self._extension).transpose(0, 1)
         return (extended @ self._operator.mT).transpose(0, 1)
 
     def pool(self, weights: Tensor) -> Tensor:
         """Σ_t a_t z_t⁽ᵇ⁾, (rows, bands, width), for `weights` (rows, bands, time), 0 on padding."""
         extended = (weights.transpose(0, 1) @ self._operator).transpose(0, 1)
+        if not torch.is_grad_enabled():  # bags copy no window, but their gradient is slow
+            index = self.send(self._of_token[self._inputs].repeat(self.shape[1], axis=0))
+            shares = extended.flatten(0, 1).to(self.vectors.dtype)
+            sums = embedding_bag(index, self.vectors, mode="sum", per_sample_weights=shares)
+            return sums.unflatten(0, self.shape[:2])
         on_signal = extended.new_zeros(*self.shape[:2], self.blocks.tokens.shape[1])
         on_signal = on_signal.scatter_add_(2, self._extension, extended)
-        return self._by_row(
-            self._by_block(on_signal) @ self.in_blocks(self.tokens.to(extended.dtype))
-        )
+        signal = self.take(self.vectors.to(extended.dtype), self.blocks.tokens)
+        return self._by_row(self._by_block(on_signal) @ signal)
 
-    def in_blocks(self, vectors: Tensor) -> Tensor:
-        """From one vector a token to (blocks, positions, width)."""
-        tokens = self.blocks.tokens
-        return vectors.index_select(0, self.send(tokens.ravel())).unflatten(0, tokens.shape)
+    def take(self, vectors: Tensor, tokens: Ints) -> Tensor:
+        """What `tokens` have in `self.vectors`, or in a map of those: (*tokens.shape, width)."""
+        index = self.send(self._of_token[tokens.ravel()])
+        return vectors.index_select(0, index).unflatten(0, tokens.shape)
 
     def send(self, array: np.ndarray) -> Tensor:
-        """`array` on the tokens' device."""
-        return to_device_of(self.tokens, array)
+        """`array` on the vectors' device."""
+        return to_device_of(self.vectors, array)
 
     @cached_property
     def _operator(self) -> Tensor:
         return toeplitz(self.filters, self.time)
 
     @cached_property
+    def _inputs(self) -> Ints:
+        """The tokens that `_operator` reads for each row."""
+        return self.layout.from_end(np.arange(-self.time - self.reach, self.reach))
+
+    @cached_property
     def _extension(self) -> Tensor:
-        """The positions, in its block, of each row's inputs to `_operator`."""
+        """The positions of those in each row's block."""
         positions = self.blocks.layout.from_end(np.arange(-self.time - self.reach, self.reach))
         return self.send(positions[:, None]).expand(-1, len(self.filters), -1)
 
@@ -135,14 +148,16 @@ class Subbands:
         and where each (row, time) is among the outputs, which are ordered (step of tile, tile).
         """
         layout, rows = self.layout, np.arange(self.shape[0])[:, None]
-        size = min(max(self.reach + layout.tau, 1), -(-self.time // 2))
+        size = max(self.reach + layout.tau, 1)
+        if self.time <= 2 * size:  # no step lies between, so each row is one tile
+            return self._inputs, rows + len(rows) * np.arange(self.time)
         inputs = np.arange(-self.reach, size + self.reach)
-        shared = np.arange(0, len(self.tokens) if self.time > 2 * size else 0, size)
+        shared = np.arange(0, len(self._of_token), size)
         tiles = np.concatenate(
             [
                 layout.from_start(inputs),
                 layout.from_end(inputs - size),
-                (shared[:, None] + inputs).clip(0, len(self.tokens) - 1),
+                (shared[:, None] + inputs).clip(0, len(self._of_token) - 1),
             ]
         )
         times = (np.arange(-self.time, 0) + layout.lengths[:, None]).clip(0)
@@ -151,7 +166,7 @@ class Subbands:
         places = np.where(
             times < size,
             rows + len(tiles) * times,
-            np.append(of_tokens, 0).take(between, mode="clip"),
+            of_tokens.take(between, mode="clip"),
         )
         places[:, -size:] = len(rows) + rows + len(tiles) * np.arange(size)
         return tiles, places

@@ -30,10 +30,13 @@ def test_largest_equals_torchs_topk(count):
     scores[0, -5:] += 9  # beyond the last whole block
     scores[1] = scores[1].round()
     scores[2, 3:] = -math.inf
-    values, items = largest(scores, 5)
-    assert values.equal(scores.topk(5).values)
+    assert largest(scores, 5)[0].equal(scores.topk(5).values)
+    values, items = largest(scores, 5, ordered=False)
+    assert values.sort(descending=True).values.equal(scores.topk(5).values)
     assert values.equal(scores.gather(1, items))
     assert all(len(set(row)) == 5 for row in items.tolist())
+    scores[0, :2], scores[0, 2] = scores[0].max(), math.nan
+    assert largest(scores, 2, ordered=False)[0][0].isnan().any()
 
 
 def test_padding_and_history_are_never_listed():

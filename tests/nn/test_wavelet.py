@@ -12,7 +12,7 @@ from recbole_wpgrec.nn.wavelet import WaveletPackets
 def transform(signal, wavelet, depth):
     prefixes = Prefixes.whole(histories_of(range(len(signal))), np.array([0]), len(signal))
     items, filters = torch.from_numpy(signal), WaveletPackets(wavelet, depth)()
-    return Subbands(prefixes, items, items[:0], filters).values()[0].numpy()
+    return Subbands(prefixes, items, prefixes.tokens, items[:0], filters).values()[0].numpy()
 
 
 @pytest.mark.parametrize("wavelet", ["haar", "db3", "sym2", "sym8", "coif1", "coif3"])
