@@ -31,21 +31,6 @@ def exclude(scores: Tensor, history: Pairs | None) -> Tensor:
     return scores
 
 
-def _best_places(scores: Tensor, k: int) -> Tensor:
-    """Where each row's `k` best are, in no order. NumPy finds the k-th far faster than torch.
-
-    Its `argpartition` would break ties differently on different processors.
-    """
-    if not scores.is_cpu or scores.dtype != torch.float32:
-        return scores.topk(k, sorted=False).indices
-    values = scores.detach().numpy()
-    is_best = values >= np.partition(values, -k)[:, -k, None]
-    unclear = np.flatnonzero((is_best.sum(1) != k) | np.isnan(values).any(1))
-    is_best[unclear] = False
-    is_best[unclear[:, None], scores[unclear].topk(k, sorted=False).indices.numpy()] = True
-    return torch.from_numpy(np.flatnonzero(is_best).reshape(-1, k) % values.shape[1])
-
-
 def largest(scores: Tensor, k: int, ordered: bool = True) -> tuple[Tensor, Tensor]:
     """`scores.topk(k)`, several times faster on long rows.
 
@@ -56,11 +41,10 @@ def largest(scores: Tensor, k: int, ordered: bool = True) -> tuple[Tensor, Tenso
         return scores.topk(k, sorted=ordered)
     blocks, numbers = count // size, torch.arange(count, device=scores.device)
     maxima = scores[:, : size * blocks].unflatten(1, (size, blocks)).amax(1)
-    members = _best_places(maxima, k)[:, None] + blocks * numbers[:size, None]
+    members = maxima.topk(k, sorted=False).indices[:, None] + blocks * numbers[:size, None]
     items = torch.cat([members.flatten(1), numbers[size * blocks :].expand(rows, -1)], dim=1)
-    values = scores.gather(1, items)
-    places = values.topk(k).indices if ordered else _best_places(values, k)
-    return values.gather(1, places), items.gather(1, places)
+    values, places = scores.gather(1, items).topk(k, sorted=ordered)
+    return values, items.gather(1, places)
 
 
 def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
