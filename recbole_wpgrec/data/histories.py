@@ -57,9 +57,11 @@ class Histories:
 
     @cached_property
     def _is_first(self) -> NDArray[np.bool_]:
-        pairs = self.owners * (self.items.max(initial=0) + 1) + self.items
-        is_first = np.zeros(len(pairs), dtype=bool)
-        is_first[np.unique(pairs, return_index=True)[1]] = True
+        bits = len(self.items).bit_length()  # sorting items with their places beats an argsort
+        by_item = np.sort(self.items.astype(np.int64) << bits | np.arange(len(self.items)))
+        items, places = by_item >> bits, by_item & (2**bits - 1)
+        is_first = np.empty(len(places), dtype=bool)
+        is_first[places] = np.diff(items, prepend=-1) | np.diff(self.owners[places], prepend=-1)
         return is_first
 
     @cached_property
