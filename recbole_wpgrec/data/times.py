@@ -27,7 +27,9 @@ _PARSE = r"""
 WITH parts AS (
     SELECT n,
         text.regexp_replace('[ T,]+\d\d?:\d\d.*', '').regexp_replace('[ ./,-]+', ' ', 'g') AS day,
-        text.regexp_extract('\d\d?:\d\d.*').regexp_replace(' ([+-])', '\1') AS clock
+        text.regexp_extract('\d\d?:\d\d.*').regexp_replace(' ([+-])', '\1')
+            -- DuckDB 1 reads a zone only after seconds.
+            .regexp_replace('^(\d\d?:\d\d)([Z+-])', '\1:00\2') AS clock
     FROM (SELECT n, trim(replace(text, chr(8239), ' ')) AS text FROM texts)
 ), dated AS (
     SELECT n, clock, CASE
