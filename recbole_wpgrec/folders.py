@@ -121,7 +121,9 @@ class Folder:
         return content if "run_id" in content else None
 
     def is_under_way(self) -> bool:
-        kept = (self.checkpoint, *self.draft.rglob(CHECKPOINT), *self.draft.rglob(RESULT))
+        kept = [self.checkpoint, *self.draft.rglob(CHECKPOINT), *self.draft.rglob(RESULT)]
+        if not self.result():  # version 0.1 began a fit outside the draft
+            kept += [self.path / HELD_OUT / name for name in (CHECKPOINT, RESULT)]
         return any(path.exists() for path in kept)
 
     def has_begun(self, identity: IdentityLike) -> bool:
