@@ -13,7 +13,7 @@ from torch import Tensor
 
 from recbole_wpgrec.data.features import Features
 from recbole_wpgrec.data.histories import Floats, Histories, Ints
-from recbole_wpgrec.evaluation.ranking import largest
+from recbole_wpgrec.evaluation.ranking import largest, top_k
 from recbole_wpgrec.nn.evidence.habits import HABIT_FEATURES, Clock, Habits
 from recbole_wpgrec.nn.evidence.lags import AGES, GRAPHS, LagGraphs
 from recbole_wpgrec.nn.evidence.likeness import LIKENESS_FEATURES, likeness
@@ -129,7 +129,7 @@ class Evidence:
             new = np.flatnonzero(
                 self.lags.counts[self._counted(np.arange(scores.shape[1])), 0] == 0
             )
-            best = priority[:, new].topk(min(_NEW_CANDIDATES, len(new))).indices
+            best = top_k(priority[:, new], _NEW_CANDIDATES)[1]
             priority[np.arange(len(scores))[:, None], new[best.numpy()]] += _CERTAIN
         if habits and self.trends:
             priority[:, self.trends.trending] += _CERTAIN

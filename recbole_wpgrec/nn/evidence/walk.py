@@ -22,10 +22,11 @@ class Walk(NamedTuple):
     def of(cls, lags: LagGraphs, histories: Histories, stop_count: int) -> Self:
         recent = histories.last(_STARTS)
         first = lags.step(recent, _DECAY**recent.rows_after)
-        best = largest(torch.from_numpy(first), min(stop_count, first.shape[1]), ordered=False)
+        best = largest(torch.from_numpy(first), min(stop_count + 1, first.shape[1]), ordered=False)
         amounts, items = (tensor.numpy() for tensor in best)
-        stops = Histories.from_lengths(items[amounts > 0], np.count_nonzero(amounts, axis=1))
-        shares = amounts[amounts > 0] / (lags.totals[stops.items] + 1)
+        kept = amounts > amounts.min(1, keepdims=True)  # torch would decide a tie at the end
+        stops = Histories.from_lengths(items[kept], kept.sum(1))
+        shares = amounts[kept] / (lags.totals[stops.items] + 1)
         return cls(stops, (first, lags.step(stops, 20 * shares)))
 
     def features(self, candidates: Ints) -> Floats:
