@@ -259,7 +259,9 @@ def test_the_commands(capsysbinary):
     Path("items.txt").write_text("i1\ni2\n")
     Path("new.csv").write_text("user,item\n@SUM(A1),i3\n")
     assert main(["fit", "log.csv.gz", "--out", "model", "--epochs=1", "--embedding_size=8"]) == 0
-    assert re.search(rb"(?s)WPGRecPlus +\d\.\d{4}.*\npopularity +0\.", capsysbinary.readouterr().out)
+    assert re.search(
+        rb"(?s)WPGRecPlus +\d\.\d{4}.*\npopularity +0\.", capsysbinary.readouterr().out
+    )
 
     assert main(["recommend", "model", "--topk=2"]) == 0
     printed = capsysbinary.readouterr().out

@@ -62,7 +62,7 @@ def test_after_a_kill_during_any_write_resume_ends_like_an_unbroken_fit(unbroken
     ("failure", "status"), [(KeyboardInterrupt(), 130), (OSError(errno.ENOSPC, "No space"), 1)]
 )
 def test_ctrl_c_and_a_full_disk_leave_the_last_checkpoint(unbroken, monkeypatch, failure, status):
-    checkpoint, kept = Path("model/held-out/checkpoint.pt"), []
+    checkpoint, kept = Path("model/.unfinished/held-out/checkpoint.pt"), []
 
     def fail_after_the_first_checkpoint(_):
         if checkpoint.exists():
@@ -88,7 +88,7 @@ def test_a_model_has_the_usual_permissions_and_outlives_a_failed_save(unbroken):
             unbroken.save("model", overwrite=True)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert [file.read_bytes() for file in path.parent.iterdir()] == [before]
+    assert [file.read_bytes() for file in path.parent.rglob("*") if file.is_file()] == [before]
 
 
 def test_a_finished_or_unfinished_fit_is_not_overwritten_unasked(unbroken):

@@ -104,7 +104,7 @@ class Evidence:
             behind_best = (scores - scores.amax(1, keepdim=True)).clamp(min=-30)
             features += [habits.features(candidates), behind_best[..., None].numpy()]
         if self.features:
-            is_new = self.lags.counts[counted, :1] == 0
+            is_new = self._is_new(candidates)[..., None]
             features += [likeness(self.features, histories, candidates), is_new]
         return Shortlist(items, scores, torch.from_numpy(np.concatenate(features, 2, dtype="f")))
 
@@ -114,6 +114,9 @@ class Evidence:
     def _counted(self, items: Ints) -> Ints:
         """A new item has the counts of the padding item: none."""
         return np.where(items < len(self.lags.counts), items, 0)
+
+    def _is_new(self, items: Ints) -> np.ndarray:
+        return self.lags.counts[self._counted(items), 0] == 0
 
     def _candidates(
         self, histories: Histories, scores: Tensor, habits: Habits | None, walk: Walk | None
@@ -126,9 +129,7 @@ class Evidence:
         if self.settings.exclude_history:
             priority[histories.owners, histories.items] = -torch.inf
         if habits and self.features:
-            new = np.flatnonzero(
-                self.lags.counts[self._counted(np.arange(scores.shape[1])), 0] == 0
-            )
+            new = np.flatnonzero(self._is_new(np.arange(scores.shape[1])))  # item 0 comes first
             best = top_k(priority[:, new], _NEW_CANDIDATES)[1]
             priority[np.arange(len(scores))[:, None], new[best.numpy()]] += _CERTAIN
         if habits and self.trends:
