@@ -41,6 +41,10 @@ _FIRST_KEYS = {
         hidden_size inner_size n_layers n_heads alpha c hidden_dropout_prob attn_dropout_prob
         train_batch_size train_neg_sample_args loss_type""",
 }
+# Its defaults that have changed since.
+_FIRST_DEFAULTS = {
+    "model/WPGRecPlus": {"attention_query": True, "whole_history": True, "label_smoothing": "auto"}
+}
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,8 @@ class Identity:
     code: list[str]
     first_code: list[str | None]  # as version 0.1 took it: the classes alone
     later_keys: set[str]  # than version 0.1
-    automatic_keys: set[str]  # whose default is `auto`
+    automatic_keys: set[str]  # whose default is `auto`, or was
+    first_defaults: dict[str, Any]  # of the keys that are left at a default which has changed
 
     @classmethod
     def of(cls, config: Config, data_fingerprint: str | None = None) -> Self:
@@ -73,6 +78,8 @@ class Identity:
         )
         files = ["protocol/default", *(f"model/{c.__name__}" for c in config.model_class.__mro__)]
         first_keys = {key for file in files for key in _FIRST_KEYS.get(file, "").split()}
+        changed = {k: v for file in files for k, v in _FIRST_DEFAULTS.get(file, {}).items()}
+        current = config.internal_config_dict
         return cls(
             config.model,
             data_fingerprint,
@@ -81,7 +88,8 @@ class Identity:
             own_code(config.model_class),
             [source_of(ancestor) for ancestor in own_classes(config.model_class)],
             ours.keys() - first_keys - stock.keys() - DATASET_KEYS,
-            {key for key, value in config.internal_config_dict.items() if value == "auto"},
+            {key for key, value in (current | changed).items() if value == "auto"},
+            {key: value for key, value in changed.items() if config.resolved[key] == current[key]},
         )
 
     def with_settings(self, config: Config) -> Self:
@@ -133,7 +141,7 @@ class Identity:
         automatic = [key for key, value in self.settings.items() if value == "auto"]
         guess = self.settings | {key: self.defaults.get(key) for key in automatic}
         guess = {key: value for key, value in guess.items() if key not in self.later_keys}
-        then = _decisive(stored.get("config", guess))
+        then = _decisive(stored.get("config", guess | self.first_defaults))
         automatic = [key for key in {*automatic, *self.automatic_keys} if key in then]
         for count in range(len(automatic), -1, -1):
             for keys in combinations(automatic, count):
