@@ -30,7 +30,7 @@ class AdditiveAttention(nn.Module):
     def forward(self, subbands: Subbands) -> Tensor:
         return subbands.map(
             lambda x: 2 * self.project(x),
-            lambda keys: torch.bmm(2 * self.context, keys.sigmoid().mT).squeeze(1),
+            lambda keys: torch.bmm(keys.sigmoid(), 2 * self.context.mT).squeeze(2),
         )
 
 

@@ -6,7 +6,6 @@ H⁽⁰⁾ = [P; E] stacks the users' band summaries on the item embeddings. Wit
 p W_0 + r Σ_{m≥1} Q_{m−1} W_m. So the graph is needed only to make the tables Q_m.
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
 
 from recbole_wpgrec.data.batches import Prefixes
 from recbole_wpgrec.data.histories import Histories, Ints
@@ -46,16 +46,12 @@ class GraphTables:
         return cls(tensors["inverse_root_degrees"], hops)
 
 
-def _as_tensor(matrix: sp.csr_array, like: Tensor) -> Tensor:
-    with warnings.catch_warnings(action="ignore"):  # torch calls its CSR support a beta
-        return torch.sparse_csr_tensor(
-            torch.from_numpy(matrix.indptr),
-            torch.from_numpy(matrix.indices),
-            torch.from_numpy(matrix.data),
-            matrix.shape,
-            dtype=like.dtype,
-            device=like.device,
-        )
+def _multiplier(matrix: sp.csr_array, like: Tensor) -> Callable[[Tensor], Tensor]:
+    """x ↦ `matrix @ x`, by bags: on a CPU, torch's sparse product is several times slower."""
+    columns, starts, weights = (
+        to_device_of(like, array) for array in (matrix.indices, matrix.indptr[:-1], matrix.data)
+    )
+    return lambda x: embedding_bag(columns, x, starts, mode="sum", per_sample_weights=weights)
 
 
 def propagate(edges: Histories, summaries: Tensor, embeddings: Tensor, hops: int) -> GraphTables:
@@ -65,13 +61,11 @@ def propagate(edges: Histories, summaries: Tensor, embeddings: Tensor, hops: int
     item_scale = (degrees > 0) / np.sqrt(np.maximum(degrees, 1))
     weights = item_scale[edges.items] / np.sqrt(edges.lengths[edges.owners])
     matrix = sp.csr_array((weights, edges.items, edges.offsets), (len(edges), item_count))
-    from_users = matrix.T.tocsr()  # transposing sorts the indices, which torch requires
-    to_items = _as_tensor(from_users, embeddings)
-    to_users = _as_tensor(from_users.T.tocsr(), embeddings)
+    to_users, to_items = _multiplier(matrix, embeddings), _multiplier(matrix.T.tocsr(), embeddings)
 
-    tables = [embeddings, to_items @ summaries.flatten(1)]
+    tables = [embeddings, to_items(summaries.flatten(1))]
     while len(tables) <= hops:
-        tables.append(to_items @ (to_users @ tables[-2]))
+        tables.append(to_items(to_users(tables[-2])))
     return GraphTables(
         to_device_of(embeddings, item_scale),
         [table.view(item_count, -1, width) for table in tables[1:]],
@@ -111,8 +105,6 @@ class NoPropagation(nn.Module):
 class ChebyshevFilter(nn.Module):
     """H⁽ˡ⁾ = Σ_k T_k(−Â) H⁽ˡ⁻¹⁾ Θ_k⁽ˡ⁾, with Θ shared by the bands."""
 
-    fixed_polynomial: Tensor | None = None  # a scorer's twin computes it once
-
     def __init__(self, width: int, order: int, layers: int, dropout: nn.Module) -> None:
         super().__init__()
         self.hops, self.dropout = order * layers, dropout
@@ -146,8 +138,6 @@ class ChebyshevFilter(nn.Module):
     @torch.autocast("cpu", enabled=False)
     def polynomial(self) -> Tensor:
         """W_0, W_1, ..., one above the other."""
-        if self.fixed_polynomial is not None:
-            return self.fixed_polynomial
         terms, width = self.theta.shape[1:3]
         each_layers = to_device_of(self.theta, self.powers).expand(len(self.theta), -1, -1)
         weights, *layers = torch.bmm(each_layers, self.theta.flatten(2))
@@ -166,3 +156,22 @@ class UsersOnlyFilter(ChebyshevFilter):
 
     def items(self, embeddings: Tensor, graph: GraphTables, items: Ints | slice) -> Tensor:
         return embeddings
+
+
+class FixedFilter(nn.Module):
+    """The users' side of `stage` for scoring, where Σ_{m≥1} Q_{m−1} W_m can be one table."""
+
+    def __init__(self, stage: ChebyshevFilter, embeddings: Tensor, graph: GraphTables) -> None:
+        super().__init__()
+        self.hops, self.items = stage.hops, stage.items
+        scales = graph.inverse_root_degrees[:, None, None]
+        self.own, *others = stage.polynomial().split(embeddings.shape[1])
+        first, *later = map(product, [embeddings[: len(scales), None], *graph.hops[:-1]], others)
+        self.table = (scales * sum(later, first)).flatten(1)
+
+    def forward(self, summaries: Tensor, prefixes: Prefixes, *_: object) -> Propagated:
+        items, width = to_device_of(summaries, prefixes.new_edges.items), summaries.shape[2]
+        sums = history_sums(prefixes, [(self.table, items)]).unflatten(1, (-1, width))
+        return Propagated(
+            [summaries, sums], lambda mixed: mixed[:, width:].addmm(mixed[:, :width], self.own)
+        )

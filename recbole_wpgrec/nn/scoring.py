@@ -10,7 +10,7 @@ from recbole_wpgrec.data.batches import Prefixes
 from recbole_wpgrec.data.histories import Histories, in_pieces
 from recbole_wpgrec.evaluation.ranking import rows_at_once
 from recbole_wpgrec.nn.arrays import to_device_of
-from recbole_wpgrec.nn.chebyshev import ChebyshevFilter, GraphTables
+from recbole_wpgrec.nn.chebyshev import ChebyshevFilter, FixedFilter, GraphTables
 from recbole_wpgrec.nn.content import DescribedEmbeddings
 from recbole_wpgrec.nn.embeddings import ItemVectors
 from recbole_wpgrec.nn.evidence import Evidence, Shortlist
@@ -31,8 +31,6 @@ class Scorer:
         self, network: WPGRecNetwork, graph: GraphTables | None, evidence: Evidence | None = None
     ) -> None:
         self.network, self.graph, self.evidence = in_evaluation_mode(network), graph, evidence
-        if isinstance(propagation := self.network.propagation, ChebyshevFilter):
-            propagation.fixed_polynomial = propagation.polynomial()
         embeddings = self.network.embeddings
         trained = evidence.lags.counts[:, 0] > 0 if evidence else np.arange(network.item_count) > 0
         if isinstance(embeddings, DescribedEmbeddings):
@@ -44,6 +42,8 @@ class Scorer:
         self.known, self.unlistable = np.flatnonzero(is_known), 1 + np.flatnonzero(~is_known[1:])
         self.vectors = ItemVectors(table, np.arange(len(table)))
         self.items = self.network.items(table, graph).detach()
+        if graph and type(stage := self.network.propagation).forward is ChebyshevFilter.forward:
+            self.network.propagation = FixedFilter(stage, table, graph)  # on the twin alone
 
     @torch.no_grad()
     def users(self, histories: Histories) -> Tensor:
