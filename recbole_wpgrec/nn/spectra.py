@@ -7,11 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from recbole_wpgrec.nn.arrays import to_device_of
 from recbole_wpgrec.nn.autocorrelation import autocorrelations
-from recbole_wpgrec.nn.layout import mirrored
 from recbole_wpgrec.nn.products import gram_matrices, product
-from recbole_wpgrec.nn.subbands import Subbands, toeplitz
+from recbole_wpgrec.nn.subbands import Subbands, mirroring
 
 _FEW_STEPS = 24  # up to this length, a CPU gains nothing from what the rows share
 _GRAM_STEPS = 64  # up to this length, the Gram matrix is the cheaper way to a spectrum
@@ -89,10 +87,7 @@ def _of_one_length(filters: Tensor, signal: Tensor) -> Tensor:
 
 def _operator(filters: Tensor, length: int) -> Tensor:
     """From a short signal's Gram matrix to its power, or from a long signal to its spectra."""
-    reach = filters.shape[1] // 2
-    mirror = np.eye(length)[mirrored(np.arange(-reach, length + reach), length)]
-    subbands = toeplitz(filters, length) @ to_device_of(filters, mirror)
-    fourier = torch.fft.rfft(subbands, dim=1, norm="ortho").flatten(0, 1)
+    fourier = torch.fft.rfft(mirroring(filters, length), dim=1, norm="ortho").flatten(0, 1)
     parts = torch.stack([fourier.real, fourier.imag], dim=1)  # (bands × bins, 2, length)
     return (parts.mT @ parts).flatten(1) if length <= _GRAM_STEPS else parts.flatten(0, 1)
 

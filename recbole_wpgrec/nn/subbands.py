@@ -15,7 +15,7 @@ from torch.nn.functional import embedding_bag, pad
 from recbole_wpgrec.data.batches import Prefixes
 from recbole_wpgrec.data.histories import Ints
 from recbole_wpgrec.nn.arrays import to_device_of
-from recbole_wpgrec.nn.layout import Blocks, Layout
+from recbole_wpgrec.nn.layout import Blocks, Layout, mirrored
 from recbole_wpgrec.nn.products import product
 
 Map = Callable[[Tensor], Tensor]
@@ -27,6 +27,13 @@ def toeplitz(filters: Tensor, steps: int) -> Tensor:
     # Rows that are read one place shorter than they were written move one place each.
     rows = pad(filters[:, None].expand(-1, steps, -1), (0, steps))
     return rows.flatten(1)[:, : steps * inputs].unflatten(1, (steps, inputs))
+
+
+def mirroring(filters: Tensor, length: int) -> Tensor:
+    """The filters as matrices that also mirror a signal of `length`: (bands, length, length)."""
+    reach = filters.shape[1] // 2
+    mirror = np.eye(length)[mirrored(np.arange(-reach, length + reach), length)]
+    return toeplitz(filters, length) @ to_device_of(filters, mirror)
 
 
 class Subbands:
@@ -49,6 +56,8 @@ class Subbands:
             self.filters = pad(self.filters, (0, 1))
         self.reach, self.time = filters.shape[1] // 2, int(layout.lengths.max())
         self.shape = len(layout.lengths), len(filters), self.time  # rows, bands, time
+        # If all rows have one length, the operator does the mirroring, and needs no margins.
+        self._margin = self.reach if layout.lengths.min() < self.time else 0
 
     @cached_property
     def blocks(self) -> Blocks:
@@ -74,10 +83,9 @@ class Subbands:
         `project` must be linear, without a bias. `function` gets (bands, steps, width) and must
         treat each step on its own, as a step that several rows share is computed once.
         """
-        tiles, places = self._tiles()
+        tiles, operator, places = self._tiles()
         keys = project(self.vectors)
-        inputs = self.take(keys, tiles.T).flatten(1)
-        steps = product(toeplitz(self.filters, len(inputs) - 2 * self.reach).flatten(0, 1), inputs)
+        steps = product(operator.flatten(0, 1), self.take(keys, tiles.T).flatten(1))
         results = function(steps.view(len(self.filters), -1, keys.shape[1]))
         results = results.index_select(1, self.send(places.ravel()))
         return results.unflatten(1, places.shape).transpose(0, 1)
@@ -113,17 +121,17 @@ class Subbands:
 
     @cached_property
     def _operator(self) -> Tensor:
-        return toeplitz(self.filters, self.time)
+        return (toeplitz if self._margin else mirroring)(self.filters, self.time)
 
     @cached_property
     def _inputs(self) -> Ints:
         """The tokens that `_operator` reads for each row."""
-        return self.layout.from_end(np.arange(-self.time - self.reach, self.reach))
+        return self.layout.from_end(np.arange(-self.time - self._margin, self._margin))
 
     @cached_property
     def _extension(self) -> Tensor:
         """The positions of those in each row's block."""
-        positions = self.blocks.layout.from_end(np.arange(-self.time - self.reach, self.reach))
+        positions = self.blocks.layout.from_end(np.arange(-self.time - self._margin, self._margin))
         return self.send(positions[:, None]).expand(-1, len(self.filters), -1)
 
     @cached_property
@@ -140,17 +148,17 @@ class Subbands:
         """The inverse of `_by_block`."""
         return values.view(-1, len(self.filters), values.shape[2]).index_select(0, self._slots[0])
 
-    def _tiles(self) -> tuple[Ints, Ints]:
+    def _tiles(self) -> tuple[Ints, Tensor, Ints]:
         """Cover the distinct steps with tiles of one size.
 
         Each row has a tile at either end, where boundary and mirror reach. The steps between
         depend on items alone, so tiles along the tokens serve all rows. Return each tile's inputs,
-        and where each (row, time) is among the outputs, which are ordered (step of tile, tile).
+        the operator, and where each (row, time) is among the outputs, (step of tile, tile).
         """
         layout, rows = self.layout, np.arange(self.shape[0])[:, None]
         size = max(self.reach + layout.tau, 1)
         if self.time <= 2 * size:  # no step lies between, so each row is one tile
-            return self._inputs, rows + len(rows) * np.arange(self.time)
+            return self._inputs, self._operator, rows + len(rows) * np.arange(self.time)
         inputs = np.arange(-self.reach, size + self.reach)
         shared = np.arange(0, len(self._of_token), size)
         tiles = np.concatenate(
@@ -169,4 +177,4 @@ class Subbands:
             of_tokens.take(between, mode="clip"),
         )
         places[:, -size:] = len(rows) + rows + len(tiles) * np.arange(size)
-        return tiles, places
+        return tiles, toeplitz(self.filters, size), places
