@@ -22,7 +22,7 @@ from recbole_wpgrec.nn.scoring import Scorer
 MOST_EXAMPLES = 12_000
 
 _TARGETS = 24_000  # without times, about as many as are worth withholding
-_VISITS = 4_000  # with times, as many as are enough
+_VISITS = 30_000  # with times, as many as are enough
 _CUTS = (0.9, 0.8, 0.7, 0.6)  # of the rows, for as long as the later visits are too few
 _ROWS_AT_ONCE = 1024
 
