@@ -5,6 +5,8 @@ declares its flags, and `main(**flags)` does the work and may return an exit sta
 imports torch, pandas, RecBole and DuckDB only inside `main`, so that `--help` answers at once.
 """
 
+import atexit
+import gc
 import sys
 from argparse import SUPPRESS, ArgumentParser
 from importlib import import_module
@@ -20,6 +22,7 @@ COMMANDS = ("prepare", "run", "tune", "compare", "fit", "recommend", "similar", 
 
 def main(argv: list[str] | None = None) -> int:
     """Return the exit status: 0 done, 1 failed, 2 bad input or configuration."""
+    atexit.register(gc.freeze)  # or Python would walk over all of torch's objects as it exits
     try:
         return _call(_parse(sys.argv[1:] if argv is None else argv))
     except InputError as error:
@@ -68,7 +71,6 @@ def _parse(arguments: list[str]) -> dict[str, Any]:
 def _call(flags: dict[str, Any]) -> int:
     from recbole_wpgrec import runtime
 
-    if "config_dict" in flags:  # the command trains
-        runtime.reuse_freed_memory()
+    runtime.reuse_freed_memory()
     with runtime.logging_to_stderr():
         return import_module(f"{__name__}.{flags.pop('command')}").main(**flags) or 0
