@@ -30,6 +30,7 @@ def test_the_rules_give_valid_settings_for_any_shape(shape):
 def test_a_run_records_what_was_chosen_and_keeps_what_was_given(toy):
     result = run("WPGRecPlus", "toy", out="run", epochs=2, dropout_prob=0.25, show_progress=False)
     expected = plus_settings(Shape(len(toy) - 3 * 40, 60)) | {"epochs": 2, "dropout_prob": 0.25}
+    expected["label_smoothing"] = 0  # it is chosen only where `auto` is asked for
     for config in (result["config"], SavedModel.load("run").config):
         assert {key: config[key] for key in expected} == expected
     assert (result["model"], result["stopped_by"], result["converged"]) == (

@@ -133,7 +133,8 @@ def _idle_keys(config: Config, is_command: bool) -> dict[str, str]:
 
 def _spare_keys(config: Config, is_command: bool) -> dict[str, str]:
     """Keys that one command may give to all its models, though this one has no use for them."""
-    model, spare = config.model_class, {}
+    model = config.model_class
+    spare: dict[str, str] = {}
     if _is_users(model):
         return spare
     if is_closed_form(model):
