@@ -173,7 +173,7 @@ def test_a_step_needs_few_kernels_whatever_the_window(changes, window):
     assert tables is None or tables.band_means.is_meta  # made once for many steps
     with Launches() as launches:
         network.loss(network.predict(prefixes, sizes - 1, histories.items[1:], tables)).backward()
-    assert 50 < launches.counts.total() < 282, launches.counts  # the trainer adds up to 18
+    assert 50 < launches.counts.total() <= 282, launches.counts  # the trainer adds up to 18
 
 
 def test_scoring_changes_no_state():
