@@ -22,6 +22,7 @@ weight_decay: 0.01
 
 # Chosen from the training data's size and density, in recbole_wpgrec/host/automatic.py.
 use_time: auto
+whole_history: auto
 epochs: auto
 eval_step: auto
 train_batch_size: auto

@@ -44,6 +44,7 @@ def plus_settings(shape: Shape) -> dict[str, int | float]:
     epochs = round(np.clip(usual_epochs * (120_000 / shape.targets) ** 0.3, 3, 30))
     return {
         "use_time": shape.has_times,
+        "whole_history": shape.has_times,  # one large visit can fill the window
         "epochs": epochs,
         "eval_step": -(-epochs // 2),
         "train_batch_size": 2 ** round(np.log2(batch)),
@@ -51,6 +52,7 @@ def plus_settings(shape: Shape) -> dict[str, int | float]:
         "feed_forward_ratio": round(by_density(1 if is_wide else 2, 4)),
         "dropout_prob": by_density(0.7 if is_wide else 0.6, 0.2),
         "user_dropout_prob": by_density(0.6 if is_wide else 0.4, 0.05),
+        "label_smoothing": by_density(0.25 if is_wide else 0.1, 0),  # only if asked for
         "embedding_decay": by_density(0.3, 0.1),
         "weight_average": by_density(0.98, 0.99),
     }
