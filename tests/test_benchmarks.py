@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 import pytest
 
-from benchmarks import commands, scale
+from benchmarks import commands, new_items, scale
 from benchmarks.__main__ import MEASURES, main
 from benchmarks.harness import Bench
 from benchmarks.logs import Size
@@ -58,6 +58,15 @@ def test_a_measure_fills_its_table(toy, measure, monkeypatch, capsys):
     assert rows
     assert all(row.count("|") == header.count("|") for row in rows)
     assert all(re.search(r"\| \(?[\d,.]+\b", row) for row in rows)
+
+
+def test_new_items_are_measured_beside_their_neighbours(toy):
+    newest = toy.timestamp > toy.timestamp.quantile(0.95)
+    toy.loc[newest, "item_id"] += "-new"
+    items = toy[["item_id"]].drop_duplicates()
+    items["kind"] = items.item_id.str[:2]
+    figures = new_items.measure(toy, items, **QUICK)
+    assert all(0 < float(figure) <= 1 for figure in figures.values())
 
 
 def test_a_subprocess_runs_the_checkouts_code():

@@ -221,7 +221,7 @@ class Split:
         return self.histories(TRAIN)
 
     def repeat_share(self) -> float:
-        """The share of the rows before the test that repeat an earlier item of their user."""
+        """How often returning users repeat an item, in the rows before the test."""
         return repeat_share(self._group(np.flatnonzero(self.parts < TEST)))
 
     def queries(self, part: int) -> tuple[Queries, Ints]:

@@ -40,5 +40,9 @@ def cut_time(times: Times, share: float = CUT_SHARE) -> float:
 
 
 def repeat_share(visits: Histories) -> float:
-    """The share of the rows whose item is in an earlier visit of their user."""
-    return 1 - len(visits.distinct.items) / len(visits.items)
+    """Of the rows that follow a visit of their user, the share whose item is in such a visit.
+
+    First visits cannot repeat anything, and in a young log they are most of the rows.
+    """
+    later = np.sum(visit_starts(visits) > visits.offsets[visits.owners])
+    return (len(visits.items) - len(visits.distinct.items)) / max(int(later), 1)

@@ -197,7 +197,7 @@ class ProtocolDataset(NeutrallyNumbered):
             excludes = bool(share < COMMON_REPEATS)
             self.config["exclude_history"] = self.config.chosen["exclude_history"] = excludes
             logger.info(
-                "%.1f%% of the rows before the test repeat an earlier item of their user. Lists %s "
+                "Before the test, %.1f%% of returning users' rows repeat an earlier item. Lists %s "
                 "what a user has had; --exclude_history=%s overrules this",
                 100 * share, "leave out" if excludes else "may hold", str(not excludes).lower(),
             )  # fmt: skip

@@ -53,7 +53,7 @@ def test_without_times_the_ends_of_the_histories_are_the_trend():
 def test_later_visits_of_a_log_in_memory():
     log = as_visits(timed({1: [2, 1, 2], 5: [9, 1], 6: [2]}, {5: [9], 6: [1], 7: [2], 8: [1]}))
     assert log.items.tolist() == [1, 2, 1, 9, 2, 9, 1, 2, 1]
-    assert repeat_share(log) == pytest.approx(3 / 9)
+    assert repeat_share(log) == pytest.approx(3 / 6)
     queries = later_visits(log, start=5, end=8)
     assert queries.users.tolist() == [0, 0, 1]
     assert queries.targets.items.tolist() == [1, 9, 2, 2]

@@ -12,7 +12,7 @@ from support import DAY, QUICK, random_log, write_dataset
 
 from recbole_wpgrec import InputError
 from recbole_wpgrec.data.split import TEST, TRAIN, VALID
-from recbole_wpgrec.evaluation.accuracy import list_items, means, measure
+from recbole_wpgrec.evaluation.ranking import exclude, pairs, top_k
 from recbole_wpgrec.evaluation.rules import RULES
 from recbole_wpgrec.host.assembly import configure, create_trainer, load_data, merge_settings
 from recbole_wpgrec.host.evaluation import masked_scores, rank
@@ -128,8 +128,6 @@ def test_figures_equal_a_count_by_hand(model):
     expected = {
         name: np.mean([*map(np.mean, by_user.values())]) for name, by_user in figures.items()
     }
-    direct = means(measure(loaders.test.queries, ranking.items, [3], apart=True))
-    assert direct == pytest.approx(expected)
     assert {name: ranking.metrics()[name] for name in expected} == pytest.approx(expected)
     by_user = ranking.user_table().set_index("user_id")["ndcg@3"].to_dict()
     assert by_user == pytest.approx({u: np.mean(x) for u, x in figures["ndcg@3"].items()})
@@ -146,7 +144,9 @@ def test_a_rules_lists_are_those_of_its_scores_for_all_items(rule, excludes):
     trainer, loaders = stage(shop_log(), rule, exclude_history=excludes)
     model, queries = trainer.model, loaders.test.queries
     for k in (3, 50):
-        slow = list_items(model.rule.scores, queries, k, excludes)
+        histories = queries.histories(np.arange(len(queries)))
+        scores = exclude(model.rule.scores(histories), pairs(histories) if excludes else None)
+        slow = top_k(scores, k)[1].numpy()
         assert (model.rule.lists(queries, k, excludes)[1] == slow).all()
     fast = rank(model, loaders.test).list_table()
     del model.list_queries

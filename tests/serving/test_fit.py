@@ -106,6 +106,15 @@ def test_without_visits_to_come_fit_says_that_it_predicts_the_next_row(caplog, l
     assert "no forecast" in " ".join(model.report.split())
 
 
+def test_repeats_count_in_a_young_log_of_mostly_first_orders():
+    once = ORDERS.sample(frac=13, replace=True, random_state=0, ignore_index=True)
+    once["user_id"] = "guest" + (once.index // 5).astype(str)
+    once["timestamp"] = once.groupby("user_id").timestamp.transform("first")
+    log = pd.concat([ORDERS, once])
+    assert log.duplicated(["user_id", "item_id"]).mean() < 0.05
+    assert not Recommender.fit(log, **SMALL | {"epochs": 1}).saved.config["exclude_history"]
+
+
 def test_the_papers_model_chooses_its_epochs_on_validation_visits():
     model = Recommender.fit(LOG, out="out", model="WPGRec", **SMALL)
     first = json.loads(Path("out/held-out/result.json").read_text())
@@ -136,7 +145,7 @@ def test_common_repeats_are_recommended_unless_a_flag_says_otherwise(caplog):
     staples = {f"u{n}": rng.choice(80, 2, replace=False) for n in range(60)}
     log = table(**{user: np.tile(items, 4) for user, items in staples.items()})
     model = Recommender.fit(log, **SMALL)
-    assert "71.4% of the rows before the test repeat an earlier item of their user" in caplog.text
+    assert "83.3% of returning users' rows repeat an earlier item. Lists may hold" in caplog.text
     assert model.held_out["hit@10"]["WPGRecPlus"] > 0.95
     assert model.recommend(users=["u0"], k=1).item_id.tolist() == [str(staples["u0"][0])]
     others = model.recommend(users=["u0"], exclude_history=True).item_id
