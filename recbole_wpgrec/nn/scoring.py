@@ -11,13 +11,15 @@ from recbole_wpgrec.data.histories import Histories, in_pieces
 from recbole_wpgrec.evaluation.ranking import rows_at_once
 from recbole_wpgrec.nn.arrays import to_device_of
 from recbole_wpgrec.nn.chebyshev import ChebyshevFilter, FixedFilter, GraphTables
-from recbole_wpgrec.nn.content import DescribedEmbeddings
+from recbole_wpgrec.nn.content import DescribedEmbeddings, features_of
 from recbole_wpgrec.nn.embeddings import ItemVectors
 from recbole_wpgrec.nn.evidence import Evidence, Shortlist
+from recbole_wpgrec.nn.evidence.likeness import NewItems
 from recbole_wpgrec.nn.network import Encoding, WPGRecNetwork, in_evaluation_mode
 from recbole_wpgrec.nn.products import product
 
 _SHORTLISTS_AT_ONCE = 64  # few enough to stay in the cache
+_LIKENESS_WEIGHT = 30
 
 
 class Scorer:
@@ -38,7 +40,10 @@ class Scorer:
         else:
             table, is_known = embeddings(None), trained
         if not (evidence and evidence.clock):  # only a cut in time hides items of the catalogue
-            is_known[1 : network.item_count] = True
+            is_known[1 : network.item_count] = trained[1:] = True
+        new = np.setdiff1d(np.flatnonzero(is_known), np.flatnonzero(trained))
+        features = features_of(network)
+        self.new_items = NewItems(features, new) if features and len(new) else None
         self.known, self.unlistable = np.flatnonzero(is_known), 1 + np.flatnonzero(~is_known[1:])
         self.vectors = ItemVectors(table, np.arange(len(table)))
         self.items = self.network.items(table, graph).detach()
@@ -61,8 +66,15 @@ class Scorer:
 
     @torch.no_grad()
     def products(self, histories: Histories) -> Tensor:
-        """The network's own scores, (histories, items)."""
-        return self.without_unlistable(product(self.users(histories), self.items.T))
+        """The scores before the correction, (histories, items)."""
+        scores = self.without_unlistable(product(self.users(histories), self.items.T))
+        if self.new_items:  # likeness orders them, and the network says how far the best one gets
+            numbers = to_device_of(scores, self.new_items.numbers)
+            own = scores.index_select(1, numbers)
+            ordered = own + _LIKENESS_WEIGHT * to_device_of(own, self.new_items.likeness(histories))
+            ordered += own.amax(1, keepdim=True) - ordered.amax(1, keepdim=True)
+            scores.index_copy_(1, numbers, ordered)
+        return scores
 
     def without_unlistable(self, scores: Tensor) -> Tensor:
         """Give −∞ to the items that neither trained nor have features, in place."""

@@ -17,7 +17,7 @@ from recbole_wpgrec.nn.embeddings import ItemEmbeddings
 from recbole_wpgrec.nn.evidence import Evidence, lags
 from recbole_wpgrec.nn.evidence.habits import Clock, Habits
 from recbole_wpgrec.nn.evidence.lags import LagGraphs
-from recbole_wpgrec.nn.evidence.likeness import likeness
+from recbole_wpgrec.nn.evidence.likeness import NewItems, likeness
 from recbole_wpgrec.nn.evidence.trends import Trends
 from recbole_wpgrec.nn.scoring import Scorer
 from recbole_wpgrec.nn.withholding import withheld_periods
@@ -111,6 +111,13 @@ def test_likeness_equals_dense_cosines():
     expected = [*cosines.T[:2], cosines[:, 2:].mean(1), cosines[:, 2:].max(1)]
     found = likeness(features, histories_of(history), candidates)[0] / 3
     assert found == pytest.approx(np.column_stack(expected), rel=1e-5)
+
+
+def test_new_items_are_compared_with_the_whole_history():
+    features, weights = random_features(), np.array([0.93, 1]) / np.hypot(0.93, 1)
+    rows = np.hstack([features.tokens.toarray(), features.vectors])
+    found = NewItems(features, np.array([27, 28, 29])).likeness(histories_of([4, 28]))[0]
+    assert found == pytest.approx(weights @ rows[[4, 28]] @ rows[27:].T * [1, 0, 1], rel=1e-5)
 
 
 def test_described_embeddings_and_their_gradients_equal_the_dense_ones():

@@ -1,6 +1,7 @@
 """How much a candidate's features resemble those of a user's latest items."""
 
 import numpy as np
+import scipy.sparse as sp
 
 from recbole_wpgrec.data.features import Features
 from recbole_wpgrec.data.histories import Floats, Histories, Ints
@@ -9,6 +10,28 @@ from recbole_wpgrec.nn.evidence.compiled import compiled
 LIKENESS_FEATURES = 4
 
 _COMPARED = 16  # items of a history
+_TASTE_ITEMS, _TASTE_DECAY = 64, 0.93
+
+
+class NewItems:
+    """The items that have not trained, which the network alone tells apart poorly."""
+
+    def __init__(self, features: Features, numbers: Ints) -> None:
+        self.features, self.numbers = features, numbers
+        self._tokens = features.tokens[numbers].T.tocsr()
+        self._vectors = features.vectors[numbers].T
+
+    def likeness(self, histories: Histories) -> Floats:
+        """To each history as a whole, (rows, new items); 0 for those that are in it."""
+        recent = histories.last(_TASTE_ITEMS)
+        weights = _TASTE_DECAY**recent.rows_after
+        weights /= np.sqrt(np.bincount(recent.owners, weights**2))[recent.owners]
+        shape = len(recent), len(self.features.vectors)
+        taste = sp.csr_array((weights, (recent.owners, recent.items)), shape, np.float32)
+        sums = (taste @ self.features.tokens @ self._tokens).toarray()
+        sums += taste @ self.features.vectors @ self._vectors
+        sums[taste[:, self.numbers].nonzero()] = 0
+        return sums
 
 
 def likeness(features: Features, histories: Histories, candidates: Ints) -> Floats:
