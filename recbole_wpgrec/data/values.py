@@ -73,6 +73,8 @@ def ids(source: object, column: pd.Series) -> pd.Series:
     lengths = np.array([len(text) for text in texts])[codes]
     require(source, column, lengths > 0, "an id")
     require(source, column, lengths <= MAX_ID, f"an id of at most {MAX_ID:,} characters")
+    # Copies: the originals lie scattered among the table's cells, and would pin all its memory.
+    texts = np.array("\0".join(texts).split("\0"), dtype=object)
     return pd.Series(texts[codes], column.index, name=column.name)
 
 

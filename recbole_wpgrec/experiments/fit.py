@@ -1,5 +1,6 @@
 """Fitting a model to a log: first with the newest rows held out, then on all of it."""
 
+import gc
 import hashlib
 import logging
 import math
@@ -158,9 +159,11 @@ def _fit_twice(config: Config, folder: Folder | None, identity: Identity) -> Sav
     torch.manual_seed(config["seed"])
     first.learn_from_held_out(ranking.loader.queries)
     network, item_ids = first.network, ranking.loader.dataset.item_ids
-    del first, ranking  # their memory is needed
+    del first, ranking
+    gc.collect()  # their memory is needed
 
     train_data = load_data(config, trains=TEST).train
+    del config.log
     config["epochs"], config["withheld_share"] = math.ceil(_LATER_SHARE * epochs), 0.0
     logger.info("Training on all rows, for %d more epochs", config["epochs"])
     progress = Progress.start(identity, folder)

@@ -48,10 +48,12 @@ class SavedModel:
     def save(self, folder: Path) -> None:
         # The ids are a tensor, as safetensors limits the size of its header.
         ids = bytearray(json.dumps([self.user_ids, self.item_ids]).encode())
-        tensors = {
-            name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
-            for name, tensor in self.tensors.items()
-        } | {"ids": torch.frombuffer(ids, dtype=torch.uint8)}
+        tensors, storages = {"ids": torch.frombuffer(ids, dtype=torch.uint8)}, set()
+        for name, tensor in self.tensors.items():
+            tensor = tensor.detach().cpu().contiguous()
+            storage = tensor.untyped_storage().data_ptr()  # safetensors refuses a shared one
+            tensors[name] = tensor.clone() if storage in storages else tensor
+            storages.add(storage)
         metadata = {name: json.dumps(getattr(self, name), default=str) for name in _JSON_FIELDS}
         metadata |= {"format_version": str(FORMAT_VERSION), "model": self.model}
         with replacing(folder / MODEL_FILE) as scratch:

@@ -46,13 +46,15 @@ class LagGraphs:
         counts = [np.bincount(x, minlength=item_count) for x in (items, items[last], items[first])]
         by_item, before = np.argsort(items, kind="stable"), np.cumsum([0, *counts[0]])
         cuts = [0, *np.flatnonzero(np.diff(before[:-1] // _ROWS_AT_ONCE)) + 1, item_count]
-        blocks = [
-            _edges(histories, by_item[before[low] : before[high]], counts[0], limit)
-            for low, high in pairwise(cuts)
-        ]
-        sources, neighbours, weights = map(np.concatenate, zip(*blocks, strict=True))
-        offsets = np.searchsorted(sources, np.arange(item_count + 1, dtype=np.int32))
-        return cls(offsets, neighbours, weights, np.stack(counts, axis=1))
+        room = np.minimum(len(_EVERY_LAG) * counts[0], limit).sum()  # unused pages cost nothing
+        neighbours, weights = np.empty(room, np.int32), np.empty((room, GRAPHS), np.float16)
+        offsets = np.zeros(item_count + 1, np.int64)
+        for low, high in pairwise(cuts):
+            positions = by_item[before[low] : before[high]]
+            sources, *edges = _edges(histories, positions, counts[0], limit)
+            offsets[low : high + 1] = offsets[low] + np.searchsorted(sources, range(low, high + 1))
+            neighbours[offsets[low] : offsets[high]], weights[offsets[low] : offsets[high]] = edges
+        return cls(offsets, neighbours[: offsets[-1]], weights[: offsets[-1]], np.stack(counts, 1))
 
     @cached_property
     def popularity(self) -> Floats:
@@ -84,8 +86,9 @@ class LagGraphs:
     @cached_property
     def totals(self) -> Floats:
         """What an amount of 1 on each item spreads in all."""
-        before = np.concatenate([[0], np.cumsum(self._strengths, dtype=float)])
-        return np.diff(before[self.offsets]).astype(np.float32)
+        totals, linked = np.zeros(len(self.counts), np.float32), np.diff(self.offsets) > 0
+        totals[linked] = np.add.reduceat(self._strengths, self.offsets[:-1][linked])
+        return totals
 
     @cached_property
     def _strengths(self) -> Floats:
