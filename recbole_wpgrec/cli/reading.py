@@ -43,6 +43,10 @@ def add_item_flags(parser: ArgumentParser) -> None:
 def add_filter_flags(parser: ArgumentParser) -> None:
     """For the commands that make training data of a log."""
     parser.add_argument("--core", type=int, help="keep only users and items with so many rows")
+    add_interval_flag(parser)
+
+
+def add_interval_flag(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--val_interval",
         help="""keep rows by any column, as in '{Quantity: "(0,inf)", event: [view, purchase]}'""",

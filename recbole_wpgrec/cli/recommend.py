@@ -5,6 +5,7 @@ from typing import Any
 
 from recbole_wpgrec.cli.flags import parse_value
 from recbole_wpgrec.cli.output import write
+from recbole_wpgrec.cli.reading import add_interval_flag
 from recbole_wpgrec.cli.serving import add_list_flags, add_serving_flags, load
 from recbole_wpgrec.files import format_csv
 
@@ -17,6 +18,7 @@ def add_flags(parser: ArgumentParser) -> None:
         "--append", action="store_true", help="add --histories to what the model knows of each user"
     )
     parser.add_argument("--exclude_history", type=parse_value, help="default: as in training")
+    add_interval_flag(parser)
     add_list_flags(parser)
 
 

@@ -276,6 +276,10 @@ def test_the_commands(capsysbinary):
     assert (set(lists.user_id), set(lists.title)) == ({"'@SUM(A1)"}, {"'=1+1", "-5"})
     assert main(["recommend", "model", *flags, "--append", "--exclude_items=items.txt"]) == 0
     assert pd.read_csv("lists.csv").empty
+    Path("today.csv").write_text("user,item,quantity\nu1,i3,2\nu2,i4,-1\n")
+    flags = ["--histories=today.csv", "--time_column=none", "--val_interval={quantity: '(0,9)'}"]
+    assert main(["recommend", "model", *flags, "--append", "--out=lists.csv"]) == 0
+    assert set(pd.read_csv("lists.csv").user_id) == {"u1"}
     assert main(["similar", "model", "--item=i1", "--topk=3", "--out=lists.csv"]) == 0
     assert pd.read_csv("lists.csv").item_id.tolist() == ["i1"] * 3
     assert main(["explain", "model", "--user=u1", "--out=u1.html"]) == 0
