@@ -1,0 +1,42 @@
+# Trial 0, with a validation score of 0.0567.
+model: PCTM
+dataset: lastfm
+prior_strength: 1000.0
+popularity_weight: -0.1
+history_decay: 0.8
+
+# All else that it used.
+seed: 42
+show_progress: false
+reproducibility: true
+save_dataset: false
+dataset_save_path: null
+save_dataloaders: false
+dataloaders_save_path: null
+shuffle: true
+epochs: 1
+train_batch_size: 2048
+learner: adam
+learning_rate: 0.001
+train_neg_sample_args: null
+eval_step: 1
+stopping_step: 10
+clip_grad_norm: null
+weight_decay: 0.0
+loss_decimal_place: 4
+require_pow: false
+enable_amp: false
+enable_scaler: false
+transform: null
+valid_metric: NDCG@10
+valid_metric_bigger: true
+eval_batch_size: 4096
+metric_decimal_place: null
+MAX_ITEM_LIST_LENGTH: 50
+exact_protocol: true
+time_limit: null
+fast_training: true
+softmax_precision: auto
+use_item_features: false
+max_distance: 10
+distance_power: 0.5

@@ -1,0 +1,47 @@
+# Trial 1, with a validation score of 0.0654.
+model: SASRec
+dataset: lastfm
+learning_rate: 0.000860003126242487
+weight_decay: 0.1664594457179282
+hidden_dropout_prob: 0.42667819283719766
+
+# All else that it used.
+learner: adamw
+train_batch_size: 512
+stopping_step: 10
+hidden_size: 64
+seed: 42
+show_progress: false
+reproducibility: true
+save_dataset: false
+dataset_save_path: null
+save_dataloaders: false
+dataloaders_save_path: null
+shuffle: true
+epochs: 300
+train_neg_sample_args: null
+eval_step: 1
+clip_grad_norm: null
+loss_decimal_place: 4
+require_pow: false
+enable_amp: false
+enable_scaler: false
+transform: null
+valid_metric: NDCG@10
+valid_metric_bigger: true
+eval_batch_size: 4096
+metric_decimal_place: null
+n_layers: 2
+n_heads: 2
+inner_size: 256
+attn_dropout_prob: 0.5
+hidden_act: gelu
+layer_norm_eps: 1.0e-12
+initializer_range: 0.02
+loss_type: CE
+MAX_ITEM_LIST_LENGTH: 50
+exact_protocol: true
+time_limit: null
+fast_training: true
+softmax_precision: auto
+use_item_features: false
