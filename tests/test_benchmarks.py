@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 import pytest
 
-from benchmarks import commands, new_items, scale
+from benchmarks import commands, new_items, scale, tables
 from benchmarks.__main__ import MEASURES, main
 from benchmarks.harness import Bench
 from benchmarks.logs import Size
@@ -74,3 +74,10 @@ def test_a_subprocess_runs_the_checkouts_code():
     Path("old", "recbole_wpgrec", "__init__.py").write_text("print('the old one')")
     bench = Bench("toy", Path())
     assert bench.python("-c", "import recbole_wpgrec", checkout=Path("old")) == "the old one\n"
+
+
+def test_the_docs_tables_are_those_of_the_stored_results():
+    pages = "".join(page.read_text("utf-8") for page in tables.RESULTS.parent.glob("*.md"))
+    made = list(tables.tables())
+    assert len(made) == 5
+    assert [table for table in made if table not in pages] == []
