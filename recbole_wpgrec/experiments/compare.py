@@ -15,7 +15,7 @@ from recbole_wpgrec import folders, parallel
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.experiments import cells
 from recbole_wpgrec.experiments.identity import Identity
-from recbole_wpgrec.experiments.plan import Cell, Experiment, Series
+from recbole_wpgrec.experiments.plan import Cell, Experiment, Series, pick_entries
 from recbole_wpgrec.experiments.report import REPORT_FILES, write_report
 from recbole_wpgrec.experiments.report.summary import Outcome, Tuning, long_table
 from recbole_wpgrec.experiments.run import labelled
@@ -60,6 +60,8 @@ def compare(
     in_files, folder = merge_settings(config_files), Path(out)
     content = {f"{key}s": in_files[key] for key in ("model", "dataset") if key in in_files}
     content |= read_yaml(own_or_shipped(experiment, "experiment")) if experiment else {}
+    if models is not None:
+        models = pick_entries(content.get("models", []), models)
     given = {"models": models, "datasets": datasets, "seeds": seeds, "tune": tune}
     plan = Experiment.read(content | {k: v for k, v in given.items() if v is not None}, experiment)
     flags = merge_settings(None, config_dict, settings)

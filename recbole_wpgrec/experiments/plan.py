@@ -217,6 +217,16 @@ class Experiment(Settings):
         return found
 
 
+def pick_entries(entries: Any, models: Any) -> list:
+    """A model that is named as some of an experiment's `entries` stands for those."""
+    written = [entry for entry in _listed(entries) if isinstance(entry, dict)]
+    return [
+        picked
+        for model in _listed(models)
+        for picked in [e for e in written if e.get("name", e.get("model")) == model] or [model]
+    ]
+
+
 def _settings_of(files: Files) -> dict[str, Any]:
     """A file that was written for one run names its model, dataset and seed. Those give way."""
     settings = merge_settings(files)

@@ -186,6 +186,15 @@ def test_an_entrys_files_count(toy):
     assert os.environ == environment
 
 
+def test_naming_some_models_of_a_file_keeps_their_settings(toy):
+    entries = [{"model": "EASE", "reg_weight": 5.0}, {"model": "EASE", "name": "plain"}, "ItemKNN"]
+    Path("all.yaml").write_text(yaml.safe_dump({"models": entries, "datasets": "toy", "seeds": 1}))
+    frame = compare("all.yaml", models=["EASE", "Pop"], out="out")
+    assert set(frame.model) == {"EASE", "Pop"}
+    result = json.loads(Path("out/toy/EASE/seed-1/result.json").read_text())
+    assert result["config"]["reg_weight"] == 5
+
+
 def test_a_comparison_forward_in_time_tunes_refits_and_says_whom_it_judged(toy):
     models = [{"model": "EASE", "baseline": False}, "Trending"]
     plan = {"datasets": "toy", "seeds": 1, "tune": 1, "exclude_history": False}
