@@ -118,7 +118,11 @@ def scores(network, history, graph_users):
     else:
         user = normalise(user @ network.fusion.weight, network.fusion.user_norm)
         items = normalise(items @ network.fusion.weight, network.fusion.item_norm)
-    if settings.feed_forward_ratio:
+    if settings.gated_layers:
+        for layer in network.fusion.head[: settings.gated_layers]:
+            gates, values = layer.widen(user).view(2, -1)
+            user = normalise(user + layer.narrow(gates * gates.sigmoid() * values), layer.norm)
+    elif settings.feed_forward_ratio:
         first, _, second = network.fusion.head.layers
         user = normalise(user + second(gelu(first(user))), network.fusion.head.norm)
     return items @ user, gate

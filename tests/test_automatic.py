@@ -14,6 +14,11 @@ def test_sparser_data_gets_more_regularisation():
         assert sparse[key] > between[key] > dense[key]
 
 
+def test_only_a_large_dense_log_gets_gated_layers():
+    shapes = SPARSE, Shape(20_000, 50), DENSE
+    assert [plus_settings(shape)["gated_layers"] for shape in shapes] == [0, 0, 3]
+
+
 def test_a_larger_log_gets_fewer_epochs_of_larger_batches():
     small, medium, large = (plus_settings(Shape(10**n, 1_000)) for n in (4, 5, 6))
     assert small["epochs"] > medium["epochs"] > large["epochs"]

@@ -38,6 +38,7 @@ recency_bias: false
 band_gains: false
 whole_history: false
 feed_forward_ratio: 0
+gated_layers: 0
 mask_history: false
 label_smoothing: 0.0
 softmax_samples: 0

@@ -28,6 +28,7 @@ eval_step: auto
 train_batch_size: auto
 embedding_size: auto
 feed_forward_ratio: auto
+gated_layers: auto
 dropout_prob: auto
 user_dropout_prob: auto
 embedding_decay: auto

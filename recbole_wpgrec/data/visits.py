@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recbole_wpgrec.data.histories import Histories, Ints, Times
 
@@ -18,6 +19,11 @@ def visit_starts(histories: Histories) -> Ints:
     begins = np.diff(histories.times, prepend=np.nan) != 0
     begins[histories.offsets[:-1][histories.lengths > 0]] = True
     return np.maximum.accumulate(places * begins)
+
+
+def follows_a_visit(histories: Histories) -> NDArray[np.bool_]:
+    """For each entry of `items`, whether its user has an earlier visit to predict it from."""
+    return visit_starts(histories) > histories.offsets[histories.owners]
 
 
 def visit_keys(histories: Histories) -> Ints:
@@ -44,5 +50,5 @@ def repeat_share(visits: Histories) -> float:
 
     First visits cannot repeat anything, and in a young log they are most of the rows.
     """
-    later = np.sum(visit_starts(visits) > visits.offsets[visits.owners])
+    later = follows_a_visit(visits).sum()
     return (len(visits.items) - len(visits.distinct.items)) / max(int(later), 1)

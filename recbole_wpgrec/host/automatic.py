@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_wpgrec.data.histories import Histories
-from recbole_wpgrec.data.visits import visit_starts
+from recbole_wpgrec.data.visits import follows_a_visit, visit_starts
 
 TARGETS_A_VISIT = 6  # more, of one history in one epoch, cost time and add no accuracy
 
@@ -20,8 +20,7 @@ class Shape(NamedTuple):
 
     @classmethod
     def of(cls, histories: Histories, item_count: int) -> "Shape":
-        starts = visit_starts(histories)
-        sizes = np.bincount(starts[starts > histories.offsets[histories.owners]])
+        sizes = np.bincount(visit_starts(histories)[follows_a_visit(histories)])
         targets = int(sizes.clip(max=TARGETS_A_VISIT).sum())
         return cls(max(targets, 1), item_count - 1, histories.times is not None)
 
@@ -50,6 +49,7 @@ def plus_settings(shape: Shape) -> dict[str, int | float]:
         "train_batch_size": 2 ** round(np.log2(batch)),
         "embedding_size": 64 * round(by_density(4, 3)) if is_wide else 128,
         "feed_forward_ratio": round(by_density(1 if is_wide else 2, 4)),
+        "gated_layers": round(by_density(0, 3)) if is_wide else 0,
         "dropout_prob": by_density(0.7 if is_wide else 0.6, 0.2),
         "user_dropout_prob": by_density(0.6 if is_wide else 0.4, 0.05),
         "label_smoothing": by_density(0.25 if is_wide else 0.1, 0),  # only if asked for

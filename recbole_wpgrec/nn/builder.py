@@ -17,7 +17,7 @@ from recbole_wpgrec.nn.correction import Correction
 from recbole_wpgrec.nn.dropout import Dropout
 from recbole_wpgrec.nn.embeddings import ItemEmbeddings
 from recbole_wpgrec.nn.enrichment import BandGains, Enrichment, WholeHistory
-from recbole_wpgrec.nn.fusion import FeedForward, Fusion, RawItemsFusion
+from recbole_wpgrec.nn.fusion import FeedForward, Fusion, GatedLayer, RawItemsFusion
 from recbole_wpgrec.nn.gate import EvenGate, SpectralGate
 from recbole_wpgrec.nn.network import WPGRecNetwork
 from recbole_wpgrec.nn.objective import SoftmaxLoss
@@ -64,7 +64,7 @@ def build_network(settings: WPGRecSettings, item_count: int, **own: nn.Module) -
         propagation = graph_filter(width, order, layers, early_dropout)
 
     gate = SpectralGate() if settings.use_gate and bands > 1 else EvenGate()
-    head = FeedForward(width, hidden_width, user_dropout) if hidden_width else nn.Identity()
+    head = _head(width, hidden_width, settings.gated_layers, user_dropout)
     stock = {
         "embeddings": embeddings,
         "dropout": dropout,
@@ -86,3 +86,12 @@ def build_network(settings: WPGRecSettings, item_count: int, **own: nn.Module) -
     }
     stages: dict = stock | own
     return WPGRecNetwork(settings=settings, item_count=item_count, **stages)
+
+
+def _head(width: int, hidden_width: int, gated_layers: int, dropout: nn.Module) -> nn.Module:
+    if not hidden_width:
+        return nn.Identity()
+    if not gated_layers:
+        return FeedForward(width, hidden_width, dropout)
+    layers = (GatedLayer(width, -(-hidden_width // 3)) for _ in range(gated_layers))
+    return nn.Sequential(*layers, dropout)

@@ -52,3 +52,16 @@ class FeedForward(nn.Module):
 
     def forward(self, users: Tensor) -> Tensor:
         return self.dropout(self.norm(users + self.layers(users)))
+
+
+class GatedLayer(nn.Module):
+    """An extension: LN(z + W₃ (SiLU(W₁ z) ⊙ W₂ z))."""
+
+    def __init__(self, width: int, hidden_width: int) -> None:
+        super().__init__()
+        self.widen, self.narrow = Linear(width, 2 * hidden_width), Linear(hidden_width, width)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, users: Tensor) -> Tensor:
+        gates, values = self.widen(users).chunk(2, dim=1)
+        return self.norm(users + self.narrow(nn.functional.silu(gates) * values))

@@ -55,6 +55,7 @@ class WPGRecSettings(Settings):
     candidates: Annotated[int, Field(ge=2, le=10_000)] = 200
     correction_size: Annotated[int, Field(ge=1, le=1024)] = 16
     withheld_share: Share = 0.5
+    gated_layers: Annotated[int, Field(ge=0, le=16)] = 0
     two_hops: bool = False
     use_trends: bool = False
     use_time: bool = False

@@ -48,6 +48,7 @@ VARIANTS = [
     {"wavelet": "haar", "boundary_tokens": 1, "MAX_ITEM_LIST_LENGTH": 15},  # rows share steps
     *({f"use_{stage}": False} for stage in ("wavelet", "graph", "gate", "attention", "boundary")),
     PLUS,
+    PLUS | {"gated_layers": 2},
     EXTENSIONS | {"raw_items": False, "attention_query": False},
     EXTENSIONS | {"use_attention": False},
 ]
