@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from recbole_wpgrec.config import BSARecSettings
 from recbole_wpgrec.nn.dropout import Dropout
+from recbole_wpgrec.nn.gelu import GELU
+from recbole_wpgrec.nn.products import Linear
 
 
 def low_frequency_basis(length: int, c: int) -> Tensor:
@@ -40,10 +42,10 @@ class BSABlock(nn.Module):
         self.alpha, self.heads = settings.alpha, settings.n_heads
         self.register_buffer("basis", low_frequency_basis(window, settings.c), persistent=False)
         self.sqrt_beta = nn.Parameter(torch.randn(width))
-        self.query, self.key, self.value, self.output = (nn.Linear(width, width) for _ in range(4))
+        self.query, self.key, self.value, self.output = (Linear(width, width) for _ in range(4))
         self.attention_dropout = Dropout(settings.attn_dropout_prob)
         self.feed_forward = nn.Sequential(
-            nn.Linear(width, settings.inner_size), nn.GELU(), nn.Linear(settings.inner_size, width)
+            Linear(width, settings.inner_size), GELU(), Linear(settings.inner_size, width)
         )
         self.after_rescaler, self.after_attention, self.after_feed_forward = (
             Residual(settings) for _ in range(3)

@@ -5,21 +5,14 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 from recbole.model.layers import FeedForward
-from torch import Tensor, nn
+from torch import nn
 
 from recbole_wpgrec.host.fast.swapping import swapped
 from recbole_wpgrec.nn.dropout import Dropout
+from recbole_wpgrec.nn.gelu import gelu
 from recbole_wpgrec.nn.gru import GRU
 
 _FASTER = {nn.Dropout: Dropout, nn.GRU: GRU}
-
-
-def _gelu(x: Tensor) -> Tensor:
-    """RecBole spells it out in five operations.
-
-    Transposed, `x` bypasses oneDNN, which would compile and keep a kernel for each group's shape.
-    """
-    return nn.functional.gelu(x.mT).mT
 
 
 @contextmanager
@@ -32,7 +25,7 @@ def faster_layers(model: nn.Module) -> Iterator[None]:
                 layer.__class__ = _FASTER[kind]
                 stack.callback(setattr, layer, "__class__", kind)
             elif kind is FeedForward and layer.intermediate_act_fn == layer.gelu:
-                stack.enter_context(swapped(layer, "intermediate_act_fn", _gelu))
+                stack.enter_context(swapped(layer, "intermediate_act_fn", gelu))  # not five steps
         yield
 
 
