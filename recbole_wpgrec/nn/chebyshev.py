@@ -80,10 +80,9 @@ class Propagated(NamedTuple):
 
     def mix(self, gate: Tensor) -> Tensor:
         """Σ_b g_b h_u⁽ᵇ⁾, for a `gate`, (rows, bands), whose rows add up to 1."""
-        mixed = [
-            (gate[..., None] * hop).sum(1, True) if hop.shape[1] > 1 else hop for hop in self.hops
-        ]
-        return self.combine(torch.cat(mixed, dim=2).squeeze(1))
+        shares = gate.to(self.hops[0].dtype)[..., None]
+        mixed = [(shares * hop).sum(1) if hop.shape[1] > 1 else hop.squeeze(1) for hop in self.hops]
+        return self.combine(torch.cat(mixed, dim=1))
 
 
 class NoPropagation(nn.Module):

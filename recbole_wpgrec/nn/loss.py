@@ -48,7 +48,8 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
         smoothing: float,
     ) -> Tensor:
         user_gradient, item_gradient = torch.empty_like(users), torch.empty(0)
-        losses, offsets = users.new_empty(len(users)), None if weights is None else weights.log2()
+        losses = users.new_empty(len(users))
+        offsets = None if weights is None else weights.log2().to(dtype)
         queries, keys = (_LOG2_E * users).to(dtype), items.to(dtype)
         transposed = keys.T.contiguous()  # or each product would copy it
         fitting = (_CPU_CHUNK if users.is_cpu else _DEVICE_CHUNK) // len(items)

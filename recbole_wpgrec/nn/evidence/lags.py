@@ -108,25 +108,32 @@ def _sum_edges(
 ) -> None:
     starts, neighbours, weights, halves = graphs
     places = np.full(len(starts), -1, np.int32)  # of each item among the row's candidates
+    found = np.empty(candidates.shape[1] + 1, np.uint32)  # an item's edges to those
     for row in range(len(candidates)):
         places[candidates[row]] = np.arange(candidates.shape[1])
         for n in range(offsets[row], offsets[row + 1]):
-            for edge in range(starts[items[n]], starts[items[n] + 1]):
-                place = places[np.uint32(neighbours[edge])]
-                if place >= 0:
-                    for graph in range(GRAPHS):
-                        weight = halves[weights[edge, graph]]
-                        sums[row, place, groups[n], graph] += scales[n] * weight
+            first, end = starts[items[n]], starts[items[n] + 1]
+            ends, own, count = neighbours[first:end], weights[first:end], 0
+            for edge in range(len(ends)):  # without a branch, which the processor could not foresee
+                found[np.uint32(count)] = edge
+                count += places[np.uint32(ends[edge])] >= 0
+            scale, group = scales[n], np.uint32(groups[n])
+            for edge in found[:count]:
+                place = np.uint32(places[np.uint32(ends[edge])])
+                for graph in range(GRAPHS):
+                    sums[row, place, group, graph] += scale * halves[own[edge, graph]]
         places[candidates[row]] = -1
 
 
 @compiled
 def _spread(graph: tuple, offsets: Ints, items: Ints, amounts: Floats, reached: Floats) -> None:
     starts, neighbours, strengths = graph
-    for row in range(len(reached)):
+    for row, totals in enumerate(reached):
         for n in range(offsets[row], offsets[row + 1]):
-            for edge in range(starts[items[n]], starts[items[n] + 1]):
-                reached[row, np.uint32(neighbours[edge])] += amounts[n] * strengths[edge]
+            edges = slice(starts[items[n]], starts[items[n] + 1])
+            ends, own, amount = neighbours[edges], strengths[edges], amounts[n]
+            for edge in range(len(ends)):
+                totals[np.uint32(ends[edge])] += amount * own[edge]
 
 
 def _shuffle_visits(histories: Histories) -> Histories:
