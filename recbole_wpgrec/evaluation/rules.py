@@ -33,14 +33,15 @@ class Trending:
 
     def __init__(self, train: Histories, item_count: int) -> None:
         self.item_count = item_count
-        if train.times is None:
-            is_recent = train.rows_after < (1 - CUT_SHARE) * train.lengths[train.owners]
-        else:
-            is_recent = train.times >= cut_time(train.times)
-        recent = np.bincount(train.items[is_recent], minlength=item_count)
+        recent = np.bincount(train.items[self.is_recent(train)], minlength=item_count)
         shares = np.bincount(train.items, minlength=item_count) / len(train.items)
         self.trend = (recent + shares) / (recent.max() + 1)
         self._by_trend = np.argsort(-self.trend, kind="stable")
+
+    def is_recent(self, train: Histories) -> NDArray[np.bool_]:
+        if train.times is None:
+            return train.rows_after < (1 - CUT_SHARE) * train.lengths[train.owners]
+        return train.times >= cut_time(train.times)
 
     def scores(self, histories: Histories) -> Tensor:
         """(histories, items), in float64, as the trend would be lost beside a large count."""
@@ -132,6 +133,13 @@ class OwnRecentTransitions(OwnRecent, Transitions):
 
     def evidence(self, histories: Histories) -> sp.csr_array:
         return 100 * OwnRecent.evidence(self, histories) + Transitions.evidence(self, histories)
+
+
+class Popularity(Trending):
+    """The items with most rows in all."""
+
+    def is_recent(self, train: Histories) -> NDArray[np.bool_]:
+        return np.ones(len(train.items), dtype=bool)
 
 
 RULES = {

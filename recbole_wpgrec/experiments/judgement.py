@@ -1,25 +1,16 @@
 """A fitted model beside the simple rules, on the same held-out queries."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
-from recbole_wpgrec.data.histories import Histories
 from recbole_wpgrec.data.visits import cut_time
-from recbole_wpgrec.evaluation.rules import RULES, Trending
+from recbole_wpgrec.evaluation.rules import RULES, OwnFrequent, OwnRecent, Popularity
 from recbole_wpgrec.host.evaluation import Ranking
 from recbole_wpgrec.serving.verdict import METRIC
 
 Figures = dict[str, dict[str, float]]
-
-
-class _Popularity(Trending):
-    """The trend of a log whose rows all came at once: the most rows in all."""
-
-    def __init__(self, train: Histories, item_count: int) -> None:
-        super().__init__(replace(train, times=np.zeros(len(train.items))), item_count)
 
 
 def judge(name: str, ranking: Ranking) -> tuple[Figures, dict[str, Any]]:
@@ -27,8 +18,8 @@ def judge(name: str, ranking: Ranking) -> tuple[Figures, dict[str, Any]]:
     loader, k = ranking.loader, ranking.items.shape[1]
     rankings = {name: ranking}
     train, excludes = loader.dataset.split.train, loader.config["exclude_history"]
-    for rule_name, rule in (RULES | {"popularity": _Popularity}).items():
-        if not (excludes and rule_name.startswith("Own")):
+    for rule_name, rule in (RULES | {"popularity": Popularity}).items():
+        if not (excludes and issubclass(rule, OwnFrequent | OwnRecent)):
             scores, items = rule(train, loader.dataset.item_num).lists(loader.queries, k, excludes)
             rankings[rule_name] = Ranking(loader, items, scores)
     figures = {name: each.metrics() for name, each in rankings.items()}

@@ -9,7 +9,7 @@ import torch
 
 from recbole_wpgrec.data.histories import Histories, in_pieces
 from recbole_wpgrec.data.queries import Queries, later_visits
-from recbole_wpgrec.data.visits import cut_time, visit_starts
+from recbole_wpgrec.data.visits import cut_time, follows_a_visit
 from recbole_wpgrec.evaluation.accuracy import hits
 from recbole_wpgrec.evaluation.ranking import rows_at_once
 from recbole_wpgrec.nn.content import features_of
@@ -62,11 +62,10 @@ def _last_tenths(histories: Histories) -> Iterator[Period]:
     """The newest tenths of a timed log, the newest first."""
     times = histories.times
     assert times is not None
-    follows_a_visit = visit_starts(histories) > histories.offsets[histories.owners]
-    end, visits = np.inf, 0
+    returns, end, visits = follows_a_visit(histories), np.inf, 0
     for share in _CUTS:
         start = cut_time(times, share)
-        if visits >= _VISITS or not follows_a_visit[times < start].any():
+        if visits >= _VISITS or not returns[times < start].any():
             return
         queries = later_visits(histories, start, end)
         if len(queries):

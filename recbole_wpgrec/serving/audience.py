@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from recbole_wpgrec.data.cells import Source
-from recbole_wpgrec.data.histories import Histories
+from recbole_wpgrec.data.histories import Histories, Times
 from recbole_wpgrec.data.logs import read_log
 from recbole_wpgrec.data.options import ReadOptions
 from recbole_wpgrec.data.values import id_index, listed_ids
@@ -99,13 +100,20 @@ class Memory:
         """Rows with times take their place in time. Those without come last, as visits of one."""
         old, new = self.histories.take(self.users.numbers(given.user_ids)), given.histories
         owners, items = np.append(old.owners, new.owners), np.append(old.items, new.items)
-        order, times = np.argsort(owners, kind="stable"), None
-        if old.times is not None:
-            if (new_times := new.times) is None:
-                clock = Clock.of(self.histories)
-                new_times = clock.end + clock.gap * (new.lengths[new.owners] - new.rows_after)
-            times = np.append(old.times, new_times)
+        if old.times is None:
+            order, times = np.argsort(owners, kind="stable"), None
+        else:
+            times = np.append(old.times, self._times_of(new))
             order = np.lexsort((times, owners))
             times = times[order]
         joined = Histories.from_lengths(items[order], old.lengths + new.lengths, times)
         return Audience(given.user_ids, joined)
+
+    def _times_of(self, new: Histories) -> Times:
+        if new.times is not None:
+            return new.times
+        return self._clock.end + self._clock.gap * (new.lengths[new.owners] - new.rows_after)
+
+    @cached_property
+    def _clock(self) -> Clock:
+        return Clock.of(self.histories)

@@ -6,7 +6,6 @@ a GPU. `install` changes torch for good, so it belongs in a process of its own.
 
 import warnings
 from collections import Counter
-from functools import partial
 
 import torch
 from torch.optim.optimizer import _foreach_supported_types
@@ -135,12 +134,6 @@ def _makes_host_wait(name, args, kwargs, is_transfer):
     return name in _READ_BY_HOST or (name == "repeat_interleave" and "output_size" not in kwargs)
 
 
-def _sparse_csr_tensor(make, *args, device=None, **kwargs):
-    if device is None or torch.device(device).type != "standin":
-        return make(*args, device=device, **kwargs)
-    return OnDevice(make(*args, **kwargs))
-
-
 def _gru(input, state, weights, *options):
     """A GPU has one call for this, in cuDNN. The copies here stand for it and its gradient."""
     before = waits.copy()
@@ -170,7 +163,6 @@ def install():
     everything.fallback(_compute, "PrivateUse1")
     with warnings.catch_warnings(action="ignore"):  # that a kernel is replaced
         aten.impl("gru.input", _gru, "AutogradPrivateUse1")
-    torch.sparse_csr_tensor = partial(_sparse_csr_tensor, torch.sparse_csr_tensor)
     _foreach_utils._foreach_supported_types.append(OnDevice)
     _foreach_supported_types.append(OnDevice)
     return torch.device("standin", 0)
