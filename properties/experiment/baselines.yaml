@@ -7,7 +7,7 @@ tune: 3
 models:
   - &sasrec
     model: SASRec
-    datasets: [beauty, sports]
+    datasets: beauty
     config: {learner: adamw, train_batch_size: 2048, eval_step: 2, stopping_step: 3}
     hidden_size: 128
     learning_rate: 0.001
@@ -18,12 +18,19 @@ models:
       weight_decay: {low: 0.03, high: 0.5, log: true}
       hidden_dropout_prob: {low: 0.4, high: 0.6}
   - <<: *sasrec
+    datasets: sports
+    weight_decay: 1.0
+    space:
+      learning_rate: {low: 0.0008, high: 0.002, log: true}
+      weight_decay: {low: 0.3, high: 2.0, log: true}
+      hidden_dropout_prob: {low: 0.4, high: 0.6}
+  - <<: *sasrec
     datasets: lastfm
     config: &lastfm {learner: adamw, train_batch_size: 512, stopping_step: 10}
     hidden_size: 64
   - <<: *sasrec
     datasets: ml-1m
-    config: &movies
+    config:
       {learner: adamw, train_batch_size: 2048, stopping_step: 3, MAX_ITEM_LIST_LENGTH: 100}
     hidden_size: 64
     inner_size: 64
@@ -49,16 +56,7 @@ models:
       weight_decay: {low: 0.05, high: 0.5, log: true}
       dropout_prob: {low: 0.4, high: 0.7}
   - {<<: *gru4rec, datasets: lastfm, config: *lastfm}
-  - <<: *gru4rec
-    datasets: ml-1m
-    config: *movies
-    learning_rate: 0.003
-    weight_decay: 0.05
-    dropout_prob: 0.2
-    space:
-      learning_rate: {low: 0.002, high: 0.005, log: true}
-      weight_decay: {low: 0.01, high: 0.1, log: true}
-      dropout_prob: {low: 0.1, high: 0.4}
+  - {model: GRU4Rec, datasets: ml-1m}  # RecBole's defaults beat a higher learning rate here
 
   - model: PCTM
     datasets: [beauty, sports]
