@@ -172,8 +172,8 @@ def sort_keys(config: Config, is_command: bool) -> set[str]:
             continue  # RecBole takes any key, and the caller's script may read it
         elif _is_users(model):
             config.undeclared.append(key)
-        elif is_stock(model) and key in config.keys_from_files and key in _stock_model_keys():
-            passed[key] = f"{key} has no effect on {config.model}: it belongs to other models."
+        elif is_stock(model) and key in config.keys_from_files and not _is_typo(key, known):
+            passed[key] = f"{key} has no effect on {config.model}, which has no such key."
         else:
             problems[key] = _unknown(key, config.model, known)
     if problems:

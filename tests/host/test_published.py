@@ -105,8 +105,11 @@ def test_each_key_that_does_not_apply_is_named_in_the_log(toy, caplog):
         *("embedding_size", "checkpoint_dir", "save_dataloaders", "device"),
     }
     assert result["test"] == run("SASRec", "toy", config_dict=result["config"])["test"]
-    with pytest.raises(InputError, match="colour is not a configuration key"):
-        run("SASRec", "toy", config_files=saved(EARLIER_VERSION + "colour: red"))
+    forked = saved(EARLIER_VERSION + "log_root: ./log")
+    assert run("SASRec", "toy", config_files=forked, **SHORT)["test"] == result["test"]
+    assert "log_root has no effect on SASRec" in caplog.text
+    with pytest.raises(InputError, match="Did you mean hidden_size"):
+        run("SASRec", "toy", config_files=saved(EARLIER_VERSION + "hiden_size: 8"), **SHORT)
 
 
 def test_a_protocol_that_differs_from_the_files_is_announced(toy, caplog):
