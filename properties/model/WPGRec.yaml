@@ -50,3 +50,6 @@ two_hops: false
 use_trends: false
 use_time: false
 hidden_id_prob: 0.0
+taste_decay: 0.93
+new_taste_weight: 1.0
+centre_new_items: false

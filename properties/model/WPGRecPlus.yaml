@@ -10,6 +10,9 @@ correction_size: 32
 two_hops: true
 use_trends: true
 hidden_id_prob: 0.1
+taste_decay: 0.98
+new_taste_weight: 6.0
+centre_new_items: true
 
 # Neither of these two stages helped it on validation data.
 use_graph: false

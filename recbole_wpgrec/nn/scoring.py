@@ -43,12 +43,24 @@ class Scorer:
             is_known[1 : network.item_count] = trained[1:] = True
         new = np.setdiff1d(np.flatnonzero(is_known), np.flatnonzero(trained))
         features = features_of(network)
-        self.new_items = NewItems(features, new) if features and len(new) else None
+        self.new_items = None
+        if features and len(new):
+            self.new_items = NewItems(features, new, network.settings)
         self.known, self.unlistable = np.flatnonzero(is_known), 1 + np.flatnonzero(~is_known[1:])
         self.vectors = ItemVectors(table, np.arange(len(table)))
         self.items = self.network.items(table, graph).detach()
         if graph and type(stage := self.network.propagation).forward is ChebyshevFilter.forward:
             self.network.propagation = FixedFilter(stage, table, graph)  # on the twin alone
+        self._usual_scores = self.items.new_zeros(len(new))  # of the new items
+        if self.new_items and network.settings.centre_new_items:
+            self._usual_scores += self.items[new] @ self._usual_user()
+
+    def _usual_user(self) -> Tensor:
+        """The mean vector of users who have had one trending item each."""
+        trends = self.evidence and self.evidence.trends
+        if not (trends and len(items := trends.trending)):
+            return torch.zeros_like(self.items[0])
+        return self.users(Histories.from_lengths(items, np.ones_like(items))).mean(0)
 
     @torch.no_grad()
     def users(self, histories: Histories) -> Tensor:
@@ -71,7 +83,8 @@ class Scorer:
         if self.new_items:  # likeness orders them, and the network says how far the best one gets
             numbers = to_device_of(scores, self.new_items.numbers)
             own = scores.index_select(1, numbers)
-            ordered = own + _LIKENESS_WEIGHT * to_device_of(own, self.new_items.likeness(histories))
+            likeness = to_device_of(own, self.new_items.likeness(histories))
+            ordered = own - self._usual_scores + _LIKENESS_WEIGHT * likeness
             ordered += own.amax(1, keepdim=True) - ordered.amax(1, keepdim=True)
             scores.index_copy_(1, numbers, ordered)
         return scores

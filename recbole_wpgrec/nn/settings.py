@@ -61,6 +61,9 @@ class WPGRecSettings(Settings):
     use_time: bool = False
     use_item_features: bool = False
     hidden_id_prob: Share = 0.0
+    taste_decay: Annotated[float, Field(gt=0, le=1)] = 0.93
+    new_taste_weight: Annotated[float, Field(gt=0, le=1000)] = 1.0
+    centre_new_items: bool = False
     eval_step: int = 1
     time_limit: float | None = None
 

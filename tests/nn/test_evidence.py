@@ -114,9 +114,10 @@ def test_likeness_equals_dense_cosines():
 
 
 def test_new_items_are_compared_with_the_whole_history():
-    features, weights = random_features(), np.array([0.93, 1]) / np.hypot(0.93, 1)
+    features, weights = random_features(), np.array([0.9, 3]) / np.hypot(0.9, 3)
+    settings = wpgrec_settings(taste_decay=0.9, new_taste_weight=3.0)
     rows = np.hstack([features.tokens.toarray(), features.vectors])
-    found = NewItems(features, np.array([27, 28, 29])).likeness(histories_of([4, 28]))[0]
+    found = NewItems(features, np.array([27, 28, 29]), settings).likeness(histories_of([4, 28]))[0]
     assert found == pytest.approx(weights @ rows[[4, 28]] @ rows[27:].T * [1, 0, 1], rel=1e-5)
 
 

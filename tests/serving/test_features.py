@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import DAY, QUICK, read_lists, write_dataset
+from support import DAY, QUICK, histories_of, read_lists, write_dataset
 
 from recbole_wpgrec import InputError, Recommender, explain, prepare, run
 from recbole_wpgrec.cli import main
@@ -62,6 +62,17 @@ def test_a_newer_table_needs_no_training_and_the_model_needs_no_table(model):
     extended = loaded.with_items(newer)
     assert genres(extended.recommend({"a": ["fresh"]}, k=1).item_id).tolist() == [2]
     assert "fresh" not in loaded.item_vectors().index
+
+
+def test_new_items_are_ordered_by_likeness_and_by_what_is_unusual_about_the_user(model):
+    scorer, history = model.scorer, model.memory.known().histories.take(np.array([0]))
+    new, trending = scorer.new_items.numbers, scorer.evidence.trends.trending
+    usual = np.mean([scorer.users(histories_of([item]))[0].numpy() for item in trending], axis=0)
+    vectors, user = scorer.items[new].numpy(), scorer.users(history)[0].numpy()
+    expected = vectors @ (user - usual) + 30 * scorer.new_items.likeness(history)[0]
+    expected += (vectors @ user).max() - expected.max()
+    assert len(new) > 1
+    assert scorer.products(history)[0, new].numpy() == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_table_that_matches_no_item_is_refused():

@@ -6,25 +6,27 @@ import scipy.sparse as sp
 from recbole_wpgrec.data.features import Features
 from recbole_wpgrec.data.histories import Floats, Histories, Ints
 from recbole_wpgrec.nn.evidence.compiled import compiled
+from recbole_wpgrec.nn.settings import WPGRecSettings
 
 LIKENESS_FEATURES = 4
 
 _COMPARED = 16  # items of a history
-_TASTE_ITEMS, _TASTE_DECAY = 64, 0.93
+_TASTE_ITEMS = 64
 
 
 class NewItems:
     """The items that have not trained, which the network alone tells apart poorly."""
 
-    def __init__(self, features: Features, numbers: Ints) -> None:
-        self.features, self.numbers = features, numbers
+    def __init__(self, features: Features, numbers: Ints, settings: WPGRecSettings) -> None:
+        self.features, self.numbers, self.settings = features, numbers, settings
         self._tokens = features.tokens[numbers].T.tocsr()
         self._vectors = features.vectors[numbers].T
 
     def likeness(self, histories: Histories) -> Floats:
         """To each history as a whole, (rows, new items); 0 for those that are in it."""
         recent = histories.last(_TASTE_ITEMS)
-        weights = _TASTE_DECAY**recent.rows_after
+        weights = self.settings.taste_decay**recent.rows_after
+        weights[np.isin(recent.items, self.numbers)] *= self.settings.new_taste_weight
         weights /= np.sqrt(np.bincount(recent.owners, weights**2))[recent.owners]
         shape = len(recent), len(self.features.vectors)
         taste = sp.csr_array((weights, (recent.owners, recent.items)), shape, np.float32)
