@@ -29,6 +29,7 @@ ENTRIES = {
         "log.csv", out="model", **_PLUS
     ),
     "recommend model": lambda: api.Recommender.load("model").recommend(),
+    "similar model": lambda: api.Recommender.load("model").similar(),
     "explain model --user=1 --out=page.html": lambda: api.explain("model", "1", "page.html"),
 }
 
@@ -36,7 +37,7 @@ ENTRIES = {
 def commands(bench: Bench) -> Iterator[Row]:
     """Seconds of each command, and in brackets of its Python entry after the imports"""
     columns = {str(size): (_in_shell(bench, size), bench.fresh(_in_python, size)) for size in SIZES}
-    for name in [*ENTRIES, "metrics"]:
+    for name in [*ENTRIES, "user_vectors", "metrics"]:
         yield {"command": f"`{name.split()[0]}`"} | {
             size: (f"{shell[name]:.1f} " if name in shell else "") + f"({python[name]:.2f})"
             for size, (shell, python) in columns.items()
@@ -58,4 +59,5 @@ def _in_python(bench: Bench, size: Size) -> dict[str, float]:
         config = configure("Pop", "log", {"metrics": LIST_METRICS})
         loaders = load_data(config)
         ranking = rank(create_trainer(config, loaders.train.dataset).model, loaders.test)
-        return times | {"metrics": seconds(ranking.metrics)}
+        vectors = api.Recommender.load("model").user_vectors
+        return times | {"user_vectors": seconds(vectors), "metrics": seconds(ranking.metrics)}
