@@ -184,9 +184,9 @@ def rank(model: AbstractRecommender, loader: RankingLoader, show_progress: bool 
     batches = loader.queries.batches(loader.step)
     hidden = None if show_progress else True  # None: unless there is a terminal
     own = tqdm(parallel.share(len(batches)), "Rank", leave=False, delay=1, disable=hidden)
-    lists = [
-        [x.cpu().numpy() for x in top_k(masked_scores(model, loader, batches[n]), k)] for n in own
-    ]
+    bests = (top_k(masked_scores(model, loader, batches[n]), k) for n in own)
+    # Copies: each small tensor that stayed would keep a batch's freed memory from being used again.
+    lists = [[x.cpu().numpy().copy() for x in best] for best in bests]
     scores, items = map(np.concatenate, zip(*parallel.joined(lists), strict=True))
     places = np.concatenate(batches).argsort()
     return Ranking(loader, items[places], scores[places])

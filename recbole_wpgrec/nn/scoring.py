@@ -108,10 +108,10 @@ class Scorer:
         """Each history's score for the item beside it."""
         if not self.network.correction:
             return torch.linalg.vecdot(self.users(histories), self.items[items])
-        scores = []  # a correction depends on the item's rivals
+        scores = self.items.new_empty(len(histories))  # a correction depends on the item's rivals
         for rows in in_pieces(np.arange(len(histories)), rows_at_once(len(self.items))):
-            scores.append(self.scores(histories.take(rows)).gather(1, items[rows, None])[:, 0])
-        return torch.cat(scores)
+            scores[rows] = self.scores(histories.take(rows)).gather(1, items[rows, None])[:, 0]
+        return scores
 
     def shortlists(self, histories: Histories, scores: Tensor) -> Iterator[tuple[slice, Shortlist]]:
         """The candidates, given the network's own `scores`, a few rows at a time."""
