@@ -4,12 +4,10 @@ datasets: [lastfm, beauty, sports, ml-1m]
 models:
   - WPGRecPlus
   - {model: WPGRecPlus, name: WPGRecPlus with features, use_item_features: true, datasets: [beauty, sports]}
-  - &refitted {model: WPGRecPlus, name: WPGRecPlus refitted, refit: true, eval_step: 0, datasets: [lastfm, beauty, sports]}
-  - {<<: *refitted, datasets: ml-1m, seeds: [42]}
+  - {model: WPGRecPlus, name: WPGRecPlus refitted, refit: true, eval_step: 0, datasets: [lastfm, beauty, sports]}
   - {model: WPGRec, datasets: lastfm}
   - {model: WPGRec, datasets: [beauty, sports, ml-1m], seeds: [42]}
   - {model: WPGRec, name: WPGRec refitted, refit: true, eval_step: 0, seeds: [42]}
-  - {model: WPGRec, name: WPGRec as its paper trains it, config_files: paper, datasets: lastfm, seeds: [42]}
 published:
   - name: WPGRec
     source: Liu et al. 2026, arXiv:2604.21305, taken from a summary of the paper.

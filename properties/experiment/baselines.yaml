@@ -1,5 +1,5 @@
-# On each dataset, every model gets the same number of trials. They are few, so the spaces are
-# narrow, and the first trial takes the entry's own values. See docs/baselines.md.
+# The trials are few, so the spaces are narrow, and the first trial takes the entry's own values.
+# See docs/baselines.md.
 title: Tuned baselines
 datasets: [lastfm, beauty, sports, ml-1m]
 seeds: [42]
@@ -11,23 +11,22 @@ models:
     config: {learner: adamw, train_batch_size: 2048, eval_step: 2, stopping_step: 3}
     hidden_size: 128
     learning_rate: 0.001
-    weight_decay: 0.1
+    weight_decay: 0.4
     hidden_dropout_prob: 0.5
-    space:
-      learning_rate: {low: 0.0008, high: 0.0015, log: true}
-      weight_decay: {low: 0.03, high: 0.5, log: true}
-      hidden_dropout_prob: {low: 0.4, high: 0.6}
-  - <<: *sasrec
-    datasets: sports
-    weight_decay: 1.0
     space:
       learning_rate: {low: 0.0008, high: 0.002, log: true}
       weight_decay: {low: 0.3, high: 2.0, log: true}
       hidden_dropout_prob: {low: 0.4, high: 0.6}
+  - {<<: *sasrec, datasets: sports, weight_decay: 1.0}
   - <<: *sasrec
     datasets: lastfm
     config: &lastfm {learner: adamw, train_batch_size: 512, stopping_step: 10}
     hidden_size: 64
+    weight_decay: 0.1
+    space:
+      learning_rate: {low: 0.0008, high: 0.0015, log: true}
+      weight_decay: {low: 0.03, high: 0.5, log: true}
+      hidden_dropout_prob: {low: 0.4, high: 0.6}
   - <<: *sasrec
     datasets: ml-1m
     config:

@@ -1,15 +1,11 @@
-# Trial 0, with a validation score of 0.1886.
+# Trial 0, with a validation score of 0.1976.
 model: GRU4Rec
 dataset: ml-1m
-learning_rate: 0.003
-weight_decay: 0.05
-dropout_prob: 0.2
+learning_rate: 0.001
+dropout_prob: 0.3
+hidden_size: 128
 
 # All else that it used.
-learner: adamw
-train_batch_size: 2048
-stopping_step: 3
-MAX_ITEM_LIST_LENGTH: 100
 seed: 42
 show_progress: false
 reproducibility: true
@@ -19,9 +15,13 @@ save_dataloaders: false
 dataloaders_save_path: null
 shuffle: true
 epochs: 300
+train_batch_size: 2048
+learner: adam
 train_neg_sample_args: null
 eval_step: 1
+stopping_step: 10
 clip_grad_norm: null
+weight_decay: 0.0
 loss_decimal_place: 4
 require_pow: false
 enable_amp: false
@@ -32,9 +32,9 @@ valid_metric_bigger: true
 eval_batch_size: 4096
 metric_decimal_place: null
 embedding_size: 64
-hidden_size: 128
 num_layers: 1
 loss_type: CE
+MAX_ITEM_LIST_LENGTH: 50
 exact_protocol: true
 time_limit: null
 fast_training: true

@@ -1,8 +1,8 @@
-# Trial 0, with a validation score of 0.0713.
+# Trial 0, with a validation score of 0.0727.
 model: SASRec
 dataset: beauty
 learning_rate: 0.001
-weight_decay: 0.1
+weight_decay: 0.4
 hidden_dropout_prob: 0.5
 
 # All else that it used.
