@@ -128,7 +128,7 @@ class WPGRecNetwork(nn.Module):
         dtype = softmax_dtype(self.settings.softmax_precision, vectors.table)
         with torch.autocast("cpu", enabled=dtype == torch.bfloat16):  # a GPU would gain nothing
             encoding = self(prefixes, vectors, graph)
-            candidates = self.items(vectors.table[chosen], graph, items).to(vectors.table.dtype)
+        candidates = self.items(vectors.table[chosen], graph, items)  # bfloat16 costs accuracy here
         users, log_gate = (part.to(candidates) for part in (encoding.users, encoding.log_gate))
         if not np.array_equal(rows, np.arange(len(prefixes))):
             index = to_device_of(users, rows)

@@ -214,6 +214,15 @@ def test_bfloat16_stays_close_to_float32(changes):
     assert 0 < (gradients[1] - gradients[0]).norm() < 0.05 * gradients[0].norm()
 
 
+def test_bfloat16_leaves_the_items_vectors_exact():
+    prefixes, candidates = Prefixes.of(USERS, OWNERS, SIZES, 12, run_size=6), []
+    for precision in ("float32", "bfloat16"):
+        network = random_network(softmax_precision=precision, MAX_ITEM_LIST_LENGTH=12).float()
+        tables = TrainingGraph(network, USERS).tables()
+        candidates.append(network.predict(prefixes, ROWS, TARGETS, tables).candidates)
+    assert torch.equal(*candidates)
+
+
 def test_training_works_after_scoring_in_inference_mode():
     network = random_network(wavelet="db5", use_graph=False)
     with torch.inference_mode():
