@@ -38,20 +38,13 @@ def largest(scores: Tensor, k: int, ordered: bool = True) -> tuple[Tensor, Tenso
     """
     (rows, count), size = scores.shape, math.isqrt(scores.shape[1] // k)
     if size < 3:
-        return _select(scores, k, ordered)
+        return scores.topk(k, sorted=ordered)
     blocks, numbers = count // size, torch.arange(count, device=scores.device)
     maxima = scores[:, : size * blocks].unflatten(1, (size, blocks)).amax(1)
-    members = _select(maxima, k, False)[1][:, None] + blocks * numbers[:size, None]
+    members = maxima.topk(k, sorted=False).indices[:, None] + blocks * numbers[:size, None]
     items = torch.cat([members.flatten(1), numbers[size * blocks :].expand(rows, -1)], dim=1)
-    values, places = _select(scores.gather(1, items), k, ordered)
+    values, places = scores.gather(1, items).topk(k, sorted=ordered)
     return values, items.gather(1, places)
-
-
-def _select(scores: Tensor, k: int, ordered: bool) -> tuple[Tensor, Tensor]:
-    if ordered or not scores.is_cpu or scores.dtype != torch.float32:
-        return scores.topk(k, sorted=ordered)
-    places = torch.from_numpy(np.argpartition(scores.numpy(force=True), -k)[:, -k:])  # vectorised
-    return scores.gather(1, places), places
 
 
 def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
