@@ -3,6 +3,7 @@
 import hashlib
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from recbole_wpgrec.data.values import numbers, require
@@ -39,7 +40,7 @@ def read_interactions(
             encoding=encoding,
             header=0,
             names=list(header),
-            dtype={name: "category" for name, kind in header.items() if kind != "float"},
+            dtype={name: object for name, kind in header.items() if kind != "float"},
             keep_default_na=False,
             na_values=[""],
             skip_blank_lines=False,
@@ -59,7 +60,10 @@ def read_interactions(
             continue
         if name in required:
             require(path, table[name], table[name].notna(), "an id")
-        table[name] = table[name].map(str.strip, na_action="ignore").astype(object)
+        codes, ids = pd.factorize(table[name])  # equal ids share one text; an empty cell is -1
+        table[name] = pd.Series(
+            np.array([*map(str.strip, ids), np.nan], object)[codes], table.index, object
+        )
     return table.reset_index(drop=True)
 
 

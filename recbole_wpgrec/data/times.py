@@ -80,7 +80,7 @@ def read_times(
         return _tidy(_from_dates(source, column, date_order, timezone)), True
 
     values = numbers(source, column, what="a time")
-    if values.dtype.kind == "f" and column.dtype == object:
+    if values.dtype.kind == "f" and not pd.api.types.is_numeric_dtype(column):
         rounded = column.astype(str).str.fullmatch(_ROUNDED)
         require(source, column, ~rounded, "an exact time: a spreadsheet has rounded it")
     plain = _tidy(values.to_numpy())

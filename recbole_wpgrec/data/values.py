@@ -75,7 +75,7 @@ def ids(source: object, column: pd.Series) -> pd.Series:
     require(source, column, lengths <= MAX_ID, f"an id of at most {MAX_ID:,} characters")
     # Copies: the originals lie scattered among the table's cells, and would pin all its memory.
     texts = np.array("\0".join(texts).split("\0"), dtype=object)
-    return pd.Series(texts[codes], column.index, name=column.name)
+    return pd.Series(texts[codes], column.index, object, column.name)
 
 
 def id_index(stored: Iterable[str]) -> pd.Index:

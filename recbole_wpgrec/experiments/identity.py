@@ -4,7 +4,7 @@ import hashlib
 import json
 import shlex
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any, Self
 
@@ -45,6 +45,17 @@ _FIRST_KEYS = {
 _FIRST_DEFAULTS = {
     "model/WPGRecPlus": {"attention_query": True, "whole_history": True, "label_smoothing": "auto"}
 }
+
+# RecBole 1.2.1 has keys for what 1.2.0 always does.
+_HOST_KEYS: dict[str, dict[str, Any]] = {
+    "ItemKNN": {"knn_method": "item"},
+    "SimpleX": {"dropout_prob": 0.1},
+}
+# The two bundle one ml-100k, with other line ends. These are its fingerprints.
+_BUNDLED = (
+    "b23ebf325e3ab23dac48314ecb280e467baf7d4a0c7ab29640a0d71433a69910",
+    "0014e6179fd43452081234ed52c52c0105a26cb287eee17847b225b793e4d267",
+)
 
 
 @dataclass(frozen=True)
@@ -98,7 +109,11 @@ class Identity:
 
     @property
     def run_id(self) -> str:
-        return self._digest(self.code, self.settings)
+        return self._digest(self.code, self.fingerprint, self.settings)
+
+    @property
+    def _fingerprints(self) -> tuple[str, ...]:
+        return _BUNDLED if self.fingerprint in _BUNDLED else (self.fingerprint,)
 
     @property
     def record(self) -> Record:
@@ -123,7 +138,7 @@ class Identity:
 
     def difference(self, stored: Record) -> str:
         """A remark in brackets on why `stored` does not match, if that can be told."""
-        if stored.get("fingerprint", self.fingerprint) != self.fingerprint:
+        if stored.get("fingerprint", self.fingerprint) not in self._fingerprints:
             return " (the data has changed)"
         if stored.get("model", self.model) != self.model:
             return f" (the model was {stored['model']})"
@@ -150,11 +165,12 @@ class Identity:
         return None
 
     def _had(self, stored: Record, settings: dict[str, Any]) -> bool:
-        codes = self.code, self.first_code
-        return any(stored.get("run_id") == self._digest(code, settings) for code in codes)
+        spellings = settings, _HOST_KEYS.get(self.model, {}) | settings
+        ways = product((self.code, self.first_code), self._fingerprints, spellings)
+        return any(stored.get("run_id") == self._digest(*way) for way in ways)
 
-    def _digest(self, code: list, settings: dict[str, Any]) -> str:
-        text = json.dumps([self.model, code, self.fingerprint, settings], sort_keys=True)
+    def _digest(self, code: list, data: str, settings: dict[str, Any]) -> str:
+        text = json.dumps([self.model, code, data, settings], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from recbole_wpgrec.data.histories import Histories, Ints, in_pieces
 from recbole_wpgrec.data.options import ReadOptions
 from recbole_wpgrec.errors import InputError
-from recbole_wpgrec.evaluation.ranking import rows_at_once
+from recbole_wpgrec.evaluation.ranking import exclude, rows_at_once
 from recbole_wpgrec.nn.gate import EvenGate
 from recbole_wpgrec.nn.scoring import Scorer
 from recbole_wpgrec.serving.catalogue import Titles
@@ -82,11 +82,11 @@ def _falls(scorer: Scorer, history: Histories, listed: Ints) -> tuple[Ints, np.n
     """The recent items, and how far each listed one's log-probability falls without each."""
 
     def likelihoods(histories: Histories) -> np.ndarray:
-        return scorer.scores(histories).log_softmax(1)[:, listed].numpy()
+        return exclude(scorer.scores(histories), None).log_softmax(1)[:, listed].numpy()
 
     tried, whole = np.unique(history.last(_ITEMS_TRIED).items), likelihoods(history)
     if len(history.distinct.items) == 1:  # set it against an even guess
-        return tried, whole + np.log(len(scorer.items))
+        return tried, whole + np.log(len(scorer.items) - 1)
     without = []
     for some in in_pieces(tried, rows_at_once(max(len(scorer.items), 10 * len(history.items)))):
         copies = history.take(np.zeros_like(some))

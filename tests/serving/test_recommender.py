@@ -244,7 +244,7 @@ def test_explain_names_the_past_items_whose_removal_costs_most(model):
         log_probability(history, best) - log_probability([i for i in history if i != past], best)
         for past in history
     ]
-    assert found.listed[0].reasons[0][1] == pytest.approx(max(falls), abs=1e-3)
+    assert found.listed[0].reasons[0][1] == pytest.approx(max(falls), abs=1e-4)
 
     explain(model, user, "page.html", k=100, titles={"007": "<b>Bond</b>"})
     page = Path("page.html").read_text("utf-8")
