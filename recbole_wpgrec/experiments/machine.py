@@ -17,10 +17,12 @@ def versions() -> dict[str, str]:
 def peak_memory_mb() -> float:
     """The most memory that this process has held."""
     if sys.platform == "linux":  # its getrusage also counts the process that started this one
-        status = Path("/proc/self/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) / 2**10
+        peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2]
+        if peak:  # some containers do not give it
+            return int(peak.split()[0]) / 2**10
     if sys.platform == "win32":
         return psutil.Process().memory_info().peak_wset / 2**20
     import resource
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # bytes on macOS
+    unit = 1 if sys.platform == "darwin" else 2**10  # bytes
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20

@@ -218,13 +218,21 @@ class Experiment(Settings):
 
 
 def pick_entries(entries: Any, models: Any) -> list:
-    """A model that is named as some of an experiment's `entries` stands for those."""
+    """A model that is named as some of an experiment's `entries` takes their settings."""
     written = [entry for entry in _listed(entries) if isinstance(entry, dict)]
-    return [
-        picked
-        for model in _listed(models)
-        for picked in [e for e in written if e.get("name", e.get("model")) == model] or [model]
-    ]
+    picked = []
+    for model in _listed(models):
+        own = [e for e in written if _name_of(e.get("name") or e.get("model")) == _name_of(model)]
+        is_class = model != _name_of(model)  # which then runs, whatever the entries name
+        picked += [entry | {"model": model} if is_class else entry for entry in own] or [model]
+    return picked
+
+
+def _name_of(model: Any) -> Any:
+    """Nothing is imported, as an entry that is not picked may name a class that is not here."""
+    if isinstance(model, str) and re.fullmatch(r"\S+:\w+", model):
+        return model.rpartition(":")[2]
+    return getattr(model, "__name__", model)
 
 
 def _settings_of(files: Files) -> dict[str, Any]:

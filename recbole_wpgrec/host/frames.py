@@ -1,4 +1,4 @@
-"""The repairs that let RecBole's datasets, written for pandas 1, give the same tables on pandas 3."""
+"""The repairs that let RecBole's datasets give the same tables on pandas 3 as on pandas 1."""
 
 import sys
 import warnings

@@ -18,7 +18,7 @@ from support import QUICK, random_log, write_dataset
 
 from recbole_wpgrec import InputError, compare, run
 from recbole_wpgrec.cli import main
-from recbole_wpgrec.experiments.plan import Experiment
+from recbole_wpgrec.experiments.plan import Experiment, pick_entries
 from recbole_wpgrec.files import PROPERTIES, read_yaml
 from recbole_wpgrec.host.registry import find_model
 
@@ -193,6 +193,18 @@ def test_naming_some_models_of_a_file_keeps_their_settings(toy):
     assert set(frame.model) == {"EASE", "Pop"}
     result = json.loads(Path("out/toy/EASE/seed-1/result.json").read_text())
     assert result["config"]["reg_weight"] == 5
+
+
+def test_a_class_takes_the_settings_of_its_name_and_is_not_replaced():
+    entries = [{"model": "BPR", "epochs": 3}, {"model": "absent:Mine", "epochs": 4}]
+    mine = type("Mine", (BPR,), {})
+    assert pick_entries(entries, [BPR, "Mine", mine, "other:Mine", "Pop"]) == [
+        {"model": BPR, "epochs": 3},
+        {"model": "absent:Mine", "epochs": 4},
+        {"model": mine, "epochs": 4},
+        {"model": "other:Mine", "epochs": 4},
+        "Pop",
+    ]
 
 
 def test_a_comparison_forward_in_time_tunes_refits_and_says_whom_it_judged(toy):

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import recbole
 from support import QUICK, read_lists
 
 from recbole_wpgrec import InputError, SavedModel, compare, folders, run, tune
 from recbole_wpgrec.cli.flags import parse_settings
+from recbole_wpgrec.data.atomic import fingerprint
 from recbole_wpgrec.experiments.identity import Identity
 from recbole_wpgrec.experiments.progress import Progress
 from recbole_wpgrec.host.assembly import configure
@@ -134,6 +136,18 @@ def test_a_cell_of_version_0_1_is_kept_and_can_be_replaced(first_version):
             compare(models="ItemKNN", **plan, **changed)
     run("Pop", "toy", out=cell, overwrite=True, evaluate_test=False)
     assert content(cell).keys() == {"result.json", "model.safetensors"}
+
+
+def test_a_run_on_the_bundled_dataset_of_either_recbole_is_kept():
+    """The two differ in their line ends."""
+    bundled = Path(recbole.__file__).parent / "dataset_example" / "ml-100k"
+    for root, end in (("lf", b"\n"), ("crlf", b"\r\n")):
+        for path in shutil.copytree(bundled, Path(root, "ml-100k")).iterdir():
+            path.write_bytes(path.read_bytes().replace(b"\r\n", b"\n").replace(b"\n", end))
+    first = run("Pop", "ml-100k", data_path="lf", out="out", evaluate_test=False)
+    assert first["fingerprint"] != fingerprint(Path("crlf/ml-100k"))
+    for place in ({"data_path": "crlf"}, {}):
+        assert run("Pop", "ml-100k", out="out", resume=True, evaluate_test=False, **place) == first
 
 
 @pytest.mark.parametrize(
