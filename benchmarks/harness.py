@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 from statistics import median
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
@@ -22,7 +22,6 @@ from recbole_wpgrec.runtime import reuse_freed_memory
 
 ROOT = Path(__file__).parents[1]
 
-Result = TypeVar("Result")
 Row = dict[str, str]
 Curve = list[tuple[float, float]]  # seconds of training, and the validation NDCG@10 after them
 
@@ -69,7 +68,7 @@ class Bench:
         """Run a command from the shell, and return its seconds."""
         return seconds(lambda: self.python("-m", "recbole_wpgrec", *arguments, checkout=checkout))
 
-    def fresh(self, measure: Callable[..., Result], *arguments: Any) -> Result:
+    def fresh[Result](self, measure: Callable[..., Result], *arguments: Any) -> Result:
         """Call `measure(self, *arguments)` in a new process: one model's run slows the next."""
         with ProcessPoolExecutor(1, None, _set_up, (self.threads,), max_tasks_per_child=1) as pool:
             return pool.submit(measure, self, *arguments).result()

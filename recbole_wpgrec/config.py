@@ -1,7 +1,7 @@
 """What each configuration key may hold. The defaults live in `properties/`."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -12,7 +12,6 @@ Positive = Annotated[float, Field(gt=0)]
 Weight = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Group = TypeVar("Group", bound=BaseModel)
 
 
 class Settings(BaseModel):
@@ -26,7 +25,9 @@ class Settings(BaseModel):
         return validated(cls, values, source)
 
 
-def validated(group: type[Group], values: Mapping[str, Any], source: object = None) -> Group:
+def validated[Group: BaseModel](
+    group: type[Group], values: Mapping[str, Any], source: object = None
+) -> Group:
     try:
         return group.model_validate(dict(values))
     except ValidationError as error:

@@ -8,14 +8,12 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import yaml
+lazy import pandas as pd
 
 from recbole_wpgrec.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # A wheel holds the property files inside the package, a checkout beside it.
 _PACKAGE = Path(__file__).parent
@@ -54,7 +52,7 @@ def parse_yaml(text: str | bytes) -> Any:
         nested = [x.values() if isinstance(x, dict) else x for x in level if isinstance(x, _NESTED)]
         if (total := total + sum(map(len, nested))) > MAX_YAML_VALUES:
             break
-        if not (level := [value for values in nested for value in values]):
+        if not (level := [*values for values in nested]):
             return content
     raise InputError(_TOO_LARGE)
 
@@ -141,7 +139,7 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def format_csv(table: "pd.DataFrame", header: bool = True) -> bytes:
+def format_csv(table: pd.DataFrame, header: bool = True) -> bytes:
     """UTF-8, with an apostrophe before any text that a spreadsheet would execute."""
     guarded = {}
     for name, column in table.select_dtypes(object).items():
@@ -150,7 +148,7 @@ def format_csv(table: "pd.DataFrame", header: bool = True) -> bytes:
     return table.assign(**guarded).to_csv(index=False, header=header).encode()
 
 
-def write_csv(path: Path, table: "pd.DataFrame") -> None:
+def write_csv(path: Path, table: pd.DataFrame) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(format_csv(table))
 

@@ -46,7 +46,7 @@ def claim(
     resume: bool = False,
     overwrite: bool = False,
     writes: Iterable[str] = (),
-) -> Iterator["Folder | None"]:
+) -> Iterator[Folder | None]:
     """Hold the folder `out`, if it may be written to. `writes` names the files that will be."""
     if resume and (out is None or overwrite):
         raise InputError("--resume needs --out, the folder to continue, and no --overwrite")
@@ -111,7 +111,7 @@ class Folder:
     def checkpoint(self) -> Path:
         return self.path / CHECKPOINT
 
-    def part(self, name: str) -> "Folder":
+    def part(self, name: str) -> Folder:
         """A run within this one. It becomes the subfolder `name` when this one is committed."""
         return Folder(self.draft / name, self.resume)
 

@@ -4,7 +4,6 @@ import atexit
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -12,8 +11,6 @@ import torch.distributed as dist
 from torch import Tensor
 
 from recbole_wpgrec.errors import InputError
-
-T = TypeVar("T")
 
 
 def count() -> int:
@@ -79,13 +76,13 @@ def share(length: int) -> np.ndarray:
     return np.arange(length * rank // size, length * (rank + 1) // size)
 
 
-def joined(own: list[T]) -> list[T]:
+def joined[T](own: list[T]) -> list[T]:
     """All processes' lists, in the order of their shares."""
     if not _is_shared():
         return own
     lists: list[list[T]] = [[] for _ in range(dist.get_world_size())]
     dist.all_gather_object(lists, own)
-    return [entry for entries in lists for entry in entries]
+    return [*entries for entries in lists]
 
 
 def add_up(total: Tensor) -> Tensor:

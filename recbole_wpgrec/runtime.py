@@ -1,7 +1,4 @@
-"""Process-wide settings: logging, the device, threads and memory.
-
-torch is imported where it is used, as commands that need none set up their log here too.
-"""
+"""Process-wide settings: logging, the device, threads and memory."""
 
 import ctypes
 import logging
@@ -11,12 +8,11 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+
+lazy import torch
 
 from recbole_wpgrec.errors import InputError
-
-if TYPE_CHECKING:
-    import torch
+lazy from recbole_wpgrec import parallel
 
 
 @contextmanager
@@ -37,12 +33,8 @@ def logging_to_stderr() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def choose_device(gpu_id: object) -> "torch.device":
+def choose_device(gpu_id: object) -> torch.device:
     """This process's GPU among those that `gpu_id` lists. Without any, the CPU."""
-    import torch
-
-    from recbole_wpgrec import parallel
-
     text = ",".join(map(str, gpu_id)) if isinstance(gpu_id, list | tuple) else str(gpu_id)
     if gpu_id is None or text in ("", "-1"):
         return torch.device("cpu")
@@ -65,8 +57,6 @@ def choose_device(gpu_id: object) -> "torch.device":
 
 @contextmanager
 def torch_threads(count: int | None) -> Iterator[None]:
-    import torch
-
     before = torch.get_num_threads()
     torch.set_num_threads(before if count is None else require_count("threads", count))
     try:

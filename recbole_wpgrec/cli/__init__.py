@@ -2,7 +2,7 @@
 
 Each command is a module of this package. Its docstring is its line in `--help`, `add_flags(parser)`
 declares its flags, and `main(**flags)` does the work and may return an exit status. A module
-imports torch, pandas, RecBole and DuckDB only inside `main`, so that `--help` answers at once.
+imports torch, pandas, RecBole and DuckDB only lazily, so that `--help` answers at once.
 """
 
 import atexit
@@ -16,13 +16,14 @@ from typing import Any
 from recbole_wpgrec.cli.flags import join_values, parse_settings
 from recbole_wpgrec.cli.training import models_and_keys
 from recbole_wpgrec.errors import InputError, is_out_of_memory
+lazy from recbole_wpgrec import runtime
 
 COMMANDS = ("prepare", "run", "tune", "compare", "fit", "recommend", "similar", "explain")
 
 
 def main(argv: list[str] | None = None) -> int:
     """Return the exit status: 0 done, 1 failed, 2 bad input or configuration."""
-    atexit.register(gc.freeze)  # or Python would walk over all of torch's objects as it exits
+    atexit.register(_leave_quickly)
     try:
         return _call(_parse(sys.argv[1:] if argv is None else argv))
     except InputError as error:
@@ -37,6 +38,12 @@ def main(argv: list[str] | None = None) -> int:
         message, status = "interrupted", 130
     print(f"wpgrec: {message}", file=sys.stderr)
     return status
+
+
+def _leave_quickly() -> None:
+    """Python would walk over all of torch's objects. Triton reports each that is left as a leak."""
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def _parse(arguments: list[str]) -> dict[str, Any]:
@@ -69,8 +76,6 @@ def _parse(arguments: list[str]) -> dict[str, Any]:
 
 
 def _call(flags: dict[str, Any]) -> int:
-    from recbole_wpgrec import runtime
-
     runtime.reuse_freed_memory()
     with runtime.logging_to_stderr():
         return import_module(f"{__name__}.{flags.pop('command')}").main(**flags) or 0

@@ -23,7 +23,7 @@ def parse_value(text: str) -> Any:
     """Read `text` as YAML. What is not YAML, such as RecBole's `[5,inf)`, stays text."""
     try:
         return None if text == "None" else parse_yaml(text)
-    except (yaml.YAMLError, ValueError):
+    except yaml.YAMLError, ValueError:
         return text
 
 
@@ -53,8 +53,8 @@ def parse_settings(arguments: list[str]) -> dict[str, Any]:
 
 def join_values(arguments: list[str], parsers: list[ArgumentParser]) -> list[str]:
     """Write each `--key value` as `--key=value`, so that no value is taken for a file name."""
-    actions = [action for parser in parsers for action in parser._actions]
-    switches = {flag for action in actions if action.nargs == 0 for flag in action.option_strings}
+    actions = [*parser._actions for parser in parsers]
+    switches = {*action.option_strings for action in actions if action.nargs == 0}
     joined: list[str] = []
     for argument in arguments:
         last = joined[-1] if joined else ""

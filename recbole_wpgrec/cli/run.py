@@ -6,6 +6,9 @@ from typing import Any
 import recbole_wpgrec
 from recbole_wpgrec.cli.output import show
 from recbole_wpgrec.cli.training import add_model_flags, add_resume_flags, add_training_flags
+lazy from recbole_wpgrec import parallel
+lazy from recbole_wpgrec.experiments.run import labelled
+lazy from recbole_wpgrec.host.training import format_metrics
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -16,10 +19,6 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def main(**flags: Any) -> None:
-    from recbole_wpgrec import parallel
-    from recbole_wpgrec.experiments.run import labelled
-    from recbole_wpgrec.host.training import format_metrics
-
     result = recbole_wpgrec.run(**flags)
     part = "test" if result["test"] else "valid"
     if parallel.is_first() and result[part]:

@@ -2,15 +2,14 @@
 
 from argparse import ArgumentParser
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import recbole_wpgrec
 from recbole_wpgrec.cli.output import protect_inputs
 from recbole_wpgrec.cli.reading import add_reading_flags
 from recbole_wpgrec.folders import MODEL_FILE
-
-if TYPE_CHECKING:
-    from recbole_wpgrec.serving.recommender import Recommender
+lazy from recbole_wpgrec.host.registry import find_model
+lazy from recbole_wpgrec.serving.recommender import Recommender
 
 _INPUTS = ("histories", "titles", "items", "exclude_items", "item_features")
 
@@ -30,10 +29,8 @@ def add_list_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--out", help="a file (default: standard output)")
 
 
-def load(folder: str, model: str | None, out: str | None, flags: dict[str, Any]) -> "Recommender":
+def load(folder: str, model: str | None, out: str | None, flags: dict[str, Any]) -> Recommender:
     protect_inputs(out, Path(folder, MODEL_FILE), *map(flags.get, _INPUTS))
     if model is None:
         return recbole_wpgrec.Recommender.load(folder)
-    from recbole_wpgrec.host.registry import find_model  # only a user's own class needs RecBole
-
     return recbole_wpgrec.Recommender.load(folder, find_model(model))

@@ -28,7 +28,7 @@ class Runs:
         begin, end = np.maximum(cut, 0), np.minimum(cut + size, rows[users])
         return cls(users, (np.cumsum(rows) - rows)[users] + begin, end - begin)
 
-    def __getitem__(self, index: Ints) -> "Runs":
+    def __getitem__(self, index: Ints) -> Runs:
         return Runs(self.users[index], self.starts[index], self.counts[index])
 
     def in_batches(self, size: int, rng: np.random.Generator | None) -> list[Ints]:

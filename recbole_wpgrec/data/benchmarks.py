@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy import pooch
 
 from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.runtime import require_count
@@ -22,7 +23,7 @@ class Counts(NamedTuple):
     interactions: int
 
     @classmethod
-    def of(cls, users: pd.Series, items: pd.Series) -> "Counts":
+    def of(cls, users: pd.Series, items: pd.Series) -> Counts:
         return cls(users.nunique(), items.nunique(), len(users))
 
     def __str__(self) -> str:
@@ -43,8 +44,6 @@ class Benchmark:
 
     def fetch(self, folder: Path) -> Path:
         """Return the publisher's file in `folder`, downloading it if it is not there."""
-        import pooch  # slow to import
-
         path = folder / self.filename
         if path.is_file():
             if self.md5 and pooch.file_hash(path, "md5") != self.md5:

@@ -10,9 +10,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import pandas as pd
+lazy import duckdb
 
 from recbole_wpgrec.data.columns import Role, find_header
 from recbole_wpgrec.data.database import open_database
@@ -25,7 +26,7 @@ from recbole_wpgrec.files import reading
 
 MAX_TITLE_LINES = 50
 
-Source: TypeAlias = str | Path | pd.DataFrame
+type Source = str | Path | pd.DataFrame
 Layout = Literal["frame", "parquet", "workbook", "json", "delimited", "::", "sequences"]
 
 _READ_ERRORS = (LookupError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
@@ -46,7 +47,7 @@ def read_cells(source: Source, roles: Sequence[Role], options: ReadOptions) -> C
     """Read `source`. A header is the first line that names all `roles`."""
     if isinstance(source, pd.DataFrame):
         return Cells("The frame", "frame", _by_row(source).rename(columns=str, copy=False))
-    parts = [part for path in list_files(source) for part in _read_file(path, roles, options)]
+    parts = [*_read_file(path, roles, options) for path in list_files(source)]
     parts = [part for part in parts if not part.table.empty] or parts[:1]
     if not parts:
         raise InputError(f"{_name(Path(source))} holds no rows")
@@ -145,7 +146,7 @@ def _read_json(name: str, lines: Iterator[tuple[int, str]], roles: Sequence[Role
     for number, line in lines:
         try:
             rows[number] = dict(decode(line).items())
-        except (ValueError, AttributeError, RecursionError):
+        except ValueError, AttributeError, RecursionError:
             problem = f"{name}, line {number} is not a JSON object; JSON Lines has one on each line"
             if rows:
                 raise InputError(problem) from None
@@ -179,8 +180,6 @@ def _from_document(name: str, document: Any, roles: Sequence[Role]) -> pd.DataFr
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
-    import duckdb
-
     with reading(path, duckdb.Error), open_database() as database:
         rows = database.read_parquet(glob.escape(str(path.resolve(strict=True))))
         columns = [  # pandas would get these types as floats or bytes

@@ -20,7 +20,7 @@ class Role:
     usual: tuple[str, ...]  # each a group of names; the first group that the table has decides
     given: str | None = None
 
-    def preferring(self, name: str | None) -> "Role":
+    def preferring(self, name: str | None) -> Role:
         """For a table of items: the log's name for the column if it is there, and `id` at last."""
         own = () if name is None or name.isdecimal() else (plain(name),)
         return replace(self, usual=(*own, *self.usual, "id"))

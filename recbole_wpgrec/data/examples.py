@@ -29,7 +29,7 @@ def unroll(
 
     table = pd.DataFrame(pieces, columns=["user", "item", "part", "example"])
     log = table.loc[table.index.repeat(table.item.map(len))].reset_index(drop=True)
-    return log.assign(item=np.array([item for piece in table.item for item in piece], object))
+    return log.assign(item=np.array([*piece for piece in table.item], object))
 
 
 def _histories(examples: list[tuple[str, tuple[str, ...], str]]) -> list[tuple[str, list[str]]]:

@@ -13,6 +13,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+lazy from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+lazy from sklearn.preprocessing import normalize
+lazy from sklearn.utils.extmath import randomized_svd
 
 from recbole_wpgrec.data.histories import Ints, in_pieces
 from recbole_wpgrec.data.items import ItemTable
@@ -64,9 +67,6 @@ class ItemEncoder:
 
     def encode(self, table: ItemTable, item_ids: Iterable[str] | None = None) -> Features:
         """A row for each of `item_ids`, by default the table's. Unseen tokens are left out."""
-        from sklearn.feature_extraction.text import CountVectorizer  # slow to import
-        from sklearn.preprocessing import normalize
-
         self._check(table)
         rows = np.arange(len(table.ids)) if item_ids is None else table.rows_of(item_ids)
         tokens = sparse.csr_matrix((len(rows), len(self.vocabulary)), dtype=np.float32)
@@ -172,8 +172,6 @@ def _edges(numbers: np.ndarray) -> list[list[float]]:
 
 
 def _fit_tokens(items: Iterable[list[str]]) -> tuple[list[str], Floats]:
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
     weigher = TfidfVectorizer(analyzer=list, binary=True, min_df=2, max_features=MAX_TOKENS)
     try:
         weigher.fit(filter(None, items))  # an empty row says nothing of how rare a token is
@@ -184,9 +182,8 @@ def _fit_tokens(items: Iterable[list[str]]) -> tuple[list[str], Floats]:
 
 def _fit_vectors(columns: list[Floats]) -> tuple[Floats, Floats]:
     """Centre the vectors, give each column of the table the same spread, and bound the width."""
-    from sklearn.utils.extmath import randomized_svd
-
-    centres, scales = [np.zeros(0, np.float32)], [np.zeros(0, np.float32)]
+    centres: list[np.ndarray] = [np.zeros(0, np.float32)]
+    scales = centres.copy()
     for column in columns:
         sample = column[_spread(np.flatnonzero(~np.isnan(column[:, :1]).all(axis=1)))]
         centres.append(sample.sum(axis=0) / max(len(sample), 1))

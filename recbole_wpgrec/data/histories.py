@@ -70,28 +70,28 @@ class Histories:
         return np.concatenate([[0], np.cumsum(self._is_first)])
 
     @cached_property
-    def distinct(self) -> "Histories":
+    def distinct(self) -> Histories:
         """The same histories without their repeats."""
         return Histories(self.items[self._is_first], self.distinct_before[self.offsets])
 
-    def take(self, users: Ints) -> "Histories":
+    def take(self, users: Ints) -> Histories:
         return self.stretches(self.offsets[users], self.lengths[users])
 
-    def stretches(self, starts: Ints, lengths: Ints) -> "Histories":
+    def stretches(self, starts: Ints, lengths: Ints) -> Histories:
         """One history for each of `starts`: `lengths` entries of `items` from there on."""
         places = spans(starts, lengths)
         return Histories.from_lengths(self.items[places], lengths, self._times_at(places))
 
-    def only(self, kept: NDArray[np.bool_]) -> "Histories":
+    def only(self, kept: NDArray[np.bool_]) -> Histories:
         """The entries of `items` that are `kept`."""
         dropped_before = np.searchsorted(np.flatnonzero(~kept), self.offsets)
         return Histories(self.items[kept], self.offsets - dropped_before, self._times_at(kept))
 
-    def first(self, counts: Ints) -> "Histories":
+    def first(self, counts: Ints) -> Histories:
         """The oldest `counts[u]` items of each user."""
         return self.stretches(self.offsets[:-1], counts)
 
-    def last(self, count: int) -> "Histories":
+    def last(self, count: int) -> Histories:
         """The newest items of each user, at most `count`."""
         lengths = np.minimum(self.lengths, count)
         return self.stretches(self.offsets[1:] - lengths, lengths)

@@ -176,7 +176,7 @@ def _vector(cell: Any) -> np.ndarray:
     try:
         with np.errstate(over="ignore"):
             vector = np.array(entries, np.float32, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return np.empty(0)
     return vector if vector.ndim == 1 and np.isfinite(vector).all() else np.empty(0)
 
@@ -191,7 +191,7 @@ def _values(cell: Any) -> list[str]:
     if isinstance(cell, dict):
         cell = [f"{key}={_text(value)}" for key, value in cell.items()]
     if is_list_like(cell):
-        return [value for entry in cell for value in _values(entry)]
+        return [*_values(entry) for entry in cell]
     text = _text(cell)
     parts = text.split() if text.replace(" ", "").isdecimal() else _BETWEEN_VALUES.split(text)
     return [value for part in parts if (value := part.strip(" '\"").replace(" ", "_"))]

@@ -11,6 +11,8 @@ from os import PathLike
 from pathlib import Path
 from typing import IO
 
+lazy from fsspec.implementations.local import LocalFileSystem
+
 from recbole_wpgrec.errors import InputError
 
 MAX_LINE = 4_000_000  # characters
@@ -65,8 +67,6 @@ def _open(path: Path) -> AbstractContextManager[IO[bytes]]:
     if path == STANDARD_INPUT:
         return nullcontext(sys.stdin.buffer)
     if path.suffix.lower() in _COMPRESSED:
-        from fsspec.implementations.local import LocalFileSystem  # slow to import
-
         return LocalFileSystem().open(str(path), compression="infer")
     if path.suffix.lower() != ".zip":
         return path.open("rb")

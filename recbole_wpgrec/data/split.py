@@ -264,7 +264,7 @@ class LiveSplit(Split):
         return self._group(slice(None))
 
     def queries(self, part: int) -> tuple[Queries, Ints]:
-        known = np.arange(max(self.items.max() + 1, self.item_count)) < self.item_count
+        known = np.arange(max(int(self.items.max()) + 1, self.item_count)) < self.item_count
         asked, trains = self.parts == part, self.parts == TRAIN
         queries = Queries.of_visits(self.log, asked, trains, known, self.most_visits)
         return queries, self.log.offsets[queries.users] + queries.lengths

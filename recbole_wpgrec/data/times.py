@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+lazy import duckdb
 
 from recbole_wpgrec.data.database import open_database
 from recbole_wpgrec.data.values import as_numbers, numbers, require
@@ -100,8 +101,6 @@ def _tidy(values: np.ndarray) -> np.ndarray:
 def _from_dates(
     source: object, column: pd.Series, date_order: DateOrder | None, timezone: str | None
 ) -> NDArray[np.float64]:
-    import duckdb
-
     codes, distinct = pd.factorize(column.astype("string").fillna("").astype(object))
     with open_database() as database:
         try:

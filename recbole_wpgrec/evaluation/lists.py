@@ -15,7 +15,7 @@ def _listings(lists: Ints, item_count: int = 0) -> NDArray[np.float64]:
 
 def popularity(lists: Ints, degrees: Ints) -> float:
     """The mean training degree of a listed item: Σ c_i k_i / (U L)."""
-    return float(degrees[lists[lists > 0]].sum() / max(np.count_nonzero(lists), 1))
+    return float(degrees[lists[lists > 0]].sum() / max(int(np.count_nonzero(lists)), 1))
 
 
 def diversity(lists: Ints) -> float:

@@ -88,8 +88,8 @@ class Identity:
             defaults_for_stored(config.model_class),
         )
         files = ["protocol/default", *(f"model/{c.__name__}" for c in config.model_class.__mro__)]
-        first_keys = {key for file in files for key in _FIRST_KEYS.get(file, "").split()}
-        changed = {k: v for file in files for k, v in _FIRST_DEFAULTS.get(file, {}).items()}
+        first_keys = {*_FIRST_KEYS.get(file, "").split() for file in files}
+        changed = {**_FIRST_DEFAULTS.get(file, {}) for file in files}
         current = config.internal_config_dict
         return cls(
             config.model,

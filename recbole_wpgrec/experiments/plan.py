@@ -255,7 +255,7 @@ def _merged(*layers: dict[str, Any]) -> dict[str, Any]:
 def _all_measures(files: list[dict[str, Any]]) -> dict[str, list]:
     """Each model's own file may ask for other metrics. All models then get all of them."""
     asked = {
-        key: list(dict.fromkeys(x for file in files for x in _listed(file.get(key, []))))
+        key: list(dict.fromkeys(*_listed(file.get(key, [])) for file in files))
         for key in ("metrics", "topk")
     }
     return {key: values for key, values in asked.items() if values}

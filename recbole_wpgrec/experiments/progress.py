@@ -108,6 +108,6 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         progress = state["progress"]
         if "run_id" in progress:  # version 0.1
             progress["identity"] = {"run_id": progress.pop("run_id")}
-    except (RuntimeError, OSError, EOFError, LookupError, TypeError, pickle.UnpicklingError):
+    except RuntimeError, OSError, EOFError, LookupError, TypeError, pickle.UnpicklingError:
         raise InputError(f"{path} is damaged; --overwrite starts the run again") from None
     return state

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, LazyImportType, ModuleType
 
 _PLAIN = (str, bytes, int, float, type(None))
 _INSTALLED = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
@@ -28,7 +28,7 @@ def source_of(thing: type | FunctionType) -> str | None:
     """There is none for what was typed into an interpreter."""
     try:
         return inspect.getsource(thing)
-    except (OSError, TypeError):
+    except OSError, TypeError:
         return None
 
 
@@ -57,7 +57,7 @@ class _Walk:
         match thing:
             case list() | tuple():
                 return list(thing)
-            case dict():
+            case dict() | frozendict():
                 return list(thing.items())
             case set() | frozenset():
                 return sorted((x for x in thing if isinstance(x, _PLAIN)), key=repr)
@@ -83,7 +83,7 @@ class _Walk:
 
     def _function_parts(self, function: FunctionType) -> list:
         codes = list(_nested(function.__code__))
-        names = sorted({name for code in codes for name in code.co_names})
+        names = sorted({*code.co_names for code in codes})
         parts: list = [source_of(function) or [(c.co_code, c.co_consts, c.co_names) for c in codes]]
         parts += [function.__defaults__, getattr(function, "__wrapped__", None)]
         for cell in function.__closure__ or ():
@@ -91,12 +91,12 @@ class _Walk:
                 parts.append(cell.cell_contents)
         spaces = [function.__globals__]
         for space in spaces:  # `layers.Gate` leads through a module
-            for value in (space[name] for name in names if name in space):
+            for value in (_imported(space[name]) for name in names if name in space):
                 if not isinstance(value, ModuleType):
                     parts.append(value)
                 elif self._is_own(value.__name__) and all(vars(value) is not s for s in spaces):
                     spaces.append(vars(value))
-        steps = (step for code in codes for step in dis.get_instructions(code))
+        steps = (*dis.get_instructions(code) for code in codes)
         return parts + [self._file(step.argval) for step in steps if step.opname == "IMPORT_NAME"]
 
     def _file(self, module: str) -> bytes | None:
@@ -119,9 +119,17 @@ def _package(module: str | None) -> str:
     return (module or "").partition(".")[0]
 
 
+def _imported(value: object) -> object:
+    """What a lazy import stands for. One that fails is of a library that the model does without."""
+    with suppress(ImportError):
+        return value.resolve() if isinstance(value, LazyImportType) else value
+    return None
+
+
 def _is_written(name: str, value: object) -> bool:
-    """Python adds members of its own to a class, such as `__module__`."""
-    return not name.startswith("__") or isinstance(value, FunctionType)
+    """Python adds members of its own to a class, such as `__module__` and `__annotate_func__`."""
+    is_method = isinstance(value, FunctionType) and not name.startswith("__annotate")
+    return is_method or not name.startswith("__")
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:

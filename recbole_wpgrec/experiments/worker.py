@@ -42,9 +42,7 @@ class Job:
     name: str
     work: Work  # what it says appears in the log of the calling process
     log: Path  # gets all else that it prints
-    then: Callable[
-        [str | None], Iterable["Job"]
-    ]  # gets why it failed; returns the jobs that follow
+    then: Callable[[str | None], Iterable[Job]]  # gets why it failed; returns the jobs that follow
 
 
 def run_jobs(jobs: Iterable[Job], at_once: int, threads: int) -> None:

@@ -58,8 +58,8 @@ def merge_settings(files: Files, *stronger: Mapping[str, Any] | None) -> dict[st
     The keys that the files gave are listed under `FROM_FILES`, which `configure` takes out again.
     """
     paths = [files] if isinstance(files, str | Path) else files or []
-    from_files = {k: v for p in paths for k, v in read_yaml(own_or_shipped(p, "protocol")).items()}
-    given = {key: value for layer in stronger for key, value in (layer or {}).items()}
+    from_files = {**read_yaml(own_or_shipped(path, "protocol")) for path in paths}
+    given = {**layer for layer in stronger if layer}
     listed = [*given.pop(keys.FROM_FILES, ()), *(key for key in from_files if key not in given)]
     return from_files | given | ({keys.FROM_FILES: listed} if listed else {})
 

@@ -19,7 +19,7 @@ class Shape(NamedTuple):
     has_times: bool = False
 
     @classmethod
-    def of(cls, histories: Histories, item_count: int) -> "Shape":
+    def of(cls, histories: Histories, item_count: int) -> Shape:
         sizes = np.bincount(visit_starts(histories)[follows_a_visit(histories)])
         targets = int(sizes.clip(max=TARGETS_A_VISIT).sum())
         return cls(max(targets, 1), item_count - 1, histories.times is not None)

@@ -225,7 +225,7 @@ class ProtocolDataset(NeutrallyNumbered):
                 }
                 self.inter_feat = self._training_rows()
 
-    def build(self) -> list["ProtocolDataset"]:
+    def build(self) -> list[ProtocolDataset]:
         self._change_feat_format()
         is_sequential = self.config["MODEL_TYPE"] == ModelType.SEQUENTIAL
         if is_sequential and not len(self.inter_feat):
@@ -236,7 +236,7 @@ class ProtocolDataset(NeutrallyNumbered):
         train = self.copy(self.inter_feat if is_sequential else self._rows_of(TRAIN))
         return [train, self._held_out(VALID), self._held_out(TEST)]
 
-    def _held_out(self, part: int) -> "ProtocolDataset":
+    def _held_out(self, part: int) -> ProtocolDataset:
         queries, rows = self.split.queries(part)
         if not len(queries) and part in self.split.parts:
             raise InputError(

@@ -78,4 +78,4 @@ def _stock_file(model: type) -> Path:
 
 
 def _merged(files: Iterable[Path]) -> dict[str, Any]:
-    return {k: v for file in files if file.is_file() for k, v in read_yaml(file).items()}
+    return {**read_yaml(file) for file in files if file.is_file()}

@@ -219,4 +219,4 @@ def _unknown(key: str, model: str, known: Iterable[str]) -> str:
 
 @cache
 def _stock_model_keys() -> set[str]:
-    return {key for file in (STOCK_PROPERTIES / "model").glob("*.yaml") for key in read_yaml(file)}
+    return {*read_yaml(file) for file in (STOCK_PROPERTIES / "model").glob("*.yaml")}

@@ -22,7 +22,7 @@ def rate_factor(progress: float, decay_share: float) -> float:
 
 
 def weights_of(optimizer: Optimizer) -> list[Tensor]:
-    return [weight for group in optimizer.param_groups for weight in group["params"]]
+    return [*group["params"] for group in optimizer.param_groups]
 
 
 @contextmanager

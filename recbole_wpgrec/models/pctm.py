@@ -61,7 +61,7 @@ def count_transitions(train: Histories, item_count: int, settings: PCTMSettings)
     items = sp.csr_array((np.ones(len(steps)), (steps, train.items)), (steps[-1] + 1, item_count))
     users = train.owners[np.unique(steps, return_index=True)[1]]
     counts = sp.csr_array((item_count, item_count))
-    for distance in range(1, min(settings.max_distance, train.lengths.max() - 1) + 1):
+    for distance in range(1, min(settings.max_distance, int(train.lengths.max()) - 1) + 1):
         earlier = np.flatnonzero(users[distance:] == users[:-distance])
         counts += distance**-settings.distance_power * (
             items[earlier].T @ items[earlier + distance]

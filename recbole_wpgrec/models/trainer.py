@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,9 +22,7 @@ from recbole_wpgrec.host.windows import HISTORY_END, HISTORY_START
 from recbole_wpgrec.models.curriculum import Curriculum
 from recbole_wpgrec.models.optimiser import averaging, rate_factor, weights_of
 from recbole_wpgrec.nn.graphs import Folds
-
-if TYPE_CHECKING:
-    from recbole_wpgrec.models.wpgrec import WPGRec
+lazy from recbole_wpgrec.models.wpgrec import WPGRec
 
 Loss = Callable[[Interaction], Tensor | tuple[Tensor, ...]]
 
@@ -36,7 +34,7 @@ class WPGRecTrainer(Trainer):
     average, so that is what is validated and saved.
     """
 
-    model: "WPGRec"
+    model: WPGRec
 
     def _build_optimizer(self, **kwargs: Any) -> torch.optim.Optimizer:
         names = {weight: name for name, weight in self.model.named_parameters()}

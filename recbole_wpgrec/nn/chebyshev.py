@@ -41,7 +41,7 @@ class GraphTables:
         return {"inverse_root_degrees": self.inverse_root_degrees} | hops
 
     @classmethod
-    def from_tensors(cls, tensors: dict[str, Tensor]) -> "GraphTables":
+    def from_tensors(cls, tensors: dict[str, Tensor]) -> GraphTables:
         hops = [tensors[f"hop{m}"] for m in range(1, len(tensors))]
         return cls(tensors["inverse_root_degrees"], hops)
 
@@ -165,7 +165,9 @@ class FixedFilter(nn.Module):
         self.hops, self.items = stage.hops, stage.items
         scales = graph.inverse_root_degrees[:, None, None]
         self.own, *others = stage.polynomial().split(embeddings.shape[1])
-        first, *later = map(product, [embeddings[: len(scales), None], *graph.hops[:-1]], others)
+        first, *later = map(
+            product, [embeddings[: len(scales), None], *graph.hops[:-1]], others, strict=True
+        )
         self.table = (scales * sum(later, first)).flatten(1)
 
     def forward(self, summaries: Tensor, prefixes: Prefixes, *_: object) -> Propagated:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,6 @@ from recbole_wpgrec.nn.subbands import Subbands
 _FLOATS_AT_ONCE = 2**22  # in the windows of a piece; on a CPU they then stay in the cache
 
 ALL = slice(None)
-M = TypeVar("M", bound=nn.Module)
 
 
 class Encoding(NamedTuple):
@@ -162,7 +161,7 @@ class WPGRecNetwork(nn.Module):
             yield places, Prefixes.whole(histories, users[places], self.window)
 
 
-def in_evaluation_mode(module: M) -> M:
+def in_evaluation_mode[M: nn.Module](module: M) -> M:
     """A twin of `module` that shares its weights and has dropout off. `module` is not changed."""
     twin = object.__new__(type(module))
     stages = {

@@ -76,7 +76,7 @@ class WPGRecSettings(Settings):
     @field_validator("wavelet")
     @classmethod
     def _is_orthogonal(cls, name: str) -> str:
-        known = [each for family in ("haar", "db", "sym", "coif") for each in pywt.wavelist(family)]
+        known = [*pywt.wavelist(family) for family in ("haar", "db", "sym", "coif")]
         if name not in known:
             raise ValueError(
                 "not an orthogonal wavelet (haar, dbN, symN or coifN)." + suggestion(name, known)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
+lazy from scipy.fft import next_fast_len
 
 from recbole_wpgrec.nn.autocorrelation import autocorrelations
 from recbole_wpgrec.nn.products import gram_matrices, product
@@ -37,8 +38,6 @@ def _from_autocorrelations(subbands: Subbands) -> Tensor:
     As 2fk = f² + k² − (f − k)², the sum is a convolution with a chirp, which an FFT of one size
     computes for rows of all lengths.
     """
-    from scipy.fft import next_fast_len  # slow to import, and only training comes here
-
     time, bins = subbands.time, subbands.time // 2 + 1
     size = next_fast_len(time + bins, real=True)
     lengths, kinds = subbands.layout.distinct_lengths

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,14 +22,14 @@ from recbole_wpgrec.serving.catalogue import Numbering
 
 logger = logging.getLogger(__name__)
 
-HistorySource: TypeAlias = Source | Mapping[Any, Iterable[object]]
+type HistorySource = Source | Mapping[Any, Iterable[object]]
 
 
 class Audience(NamedTuple):
     user_ids: np.ndarray
     histories: Histories  # empty for a user of whom nothing is known
 
-    def choose(self, users: Iterable[object]) -> "Audience":
+    def choose(self, users: Iterable[object]) -> Audience:
         """Those of `users`, in that order."""
         asked = listed_ids(users, "users").to_numpy()
         places = id_index(self.user_ids).get_indexer(asked)

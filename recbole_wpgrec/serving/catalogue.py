@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,8 @@ from recbole_wpgrec.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-ItemList: TypeAlias = Source | Iterable[object]
-Titles: TypeAlias = Source | Mapping[Any, str]
+type ItemList = Source | Iterable[object]
+type Titles = Source | Mapping[Any, str]
 
 
 class Numbering:

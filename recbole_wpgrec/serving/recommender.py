@@ -25,6 +25,7 @@ from recbole_wpgrec.serving.audience import HistorySource, Memory
 from recbole_wpgrec.serving.catalogue import ItemList, Items, Numbering, Titles
 from recbole_wpgrec.serving.saved import SavedModel
 from recbole_wpgrec.serving.verdict import describe
+lazy from recbole_wpgrec.experiments.fit import fit
 
 logger = logging.getLogger(__name__)
 
@@ -43,8 +44,6 @@ class Recommender:
     @classmethod
     def fit(cls, log: Source, **options: Any) -> Self:
         """Measure WPGRecPlus on the newest rows of a frame or a file, then train it on all rows."""
-        from recbole_wpgrec.experiments.fit import fit  # only training needs RecBole
-
         return cls(*fit(log, **options))
 
     @classmethod
@@ -204,7 +203,7 @@ class Recommender:
         """For an empty history: each item's share of the newest rows or, without times, of all."""
         known = self.memory.histories
         if known.times is None:
-            weights = np.bincount(known.items, minlength=len(self.items))
+            weights: np.ndarray = np.bincount(known.items, minlength=len(self.items))
         else:
             weights = Trending(known, len(self.items)).trend
         return self.scorer.without_unlistable(torch.tensor(weights / weights.sum())[None].float())

@@ -12,12 +12,14 @@ FILES = {
 from recbole.model.general_recommender.bpr import BPR
 import my_layers
 from my_layers import Gate
+lazy from my_lazy import SIZES
+lazy import my_absent
 
 class Mine(BPR):
-    depth = 1
+    depth: int = 1
     def forward(self, user, item):
         import my_late
-        return Gate()(user), my_layers.squash(item)
+        return Gate()(user), my_layers.squash(item), SIZES or my_absent
 
 def main(): return "script"
 """,
@@ -36,6 +38,7 @@ class Gate(torch.nn.Module):
     def forward(self, x): return helper(x).sigmoid()
 """,
     "my_late.py": "WIDTH = 7\n",
+    "my_lazy.py": "SIZES = frozendict(inner=8)\n",
 }
 
 
@@ -46,7 +49,8 @@ class Gate(torch.nn.Module):
         ("tanh", "relu", True),
         ("0.5", "0.25", True),
         ("shift=3", "shift=40", True),
-        ("depth = 1", "depth = 20", True),
+        ("int = 1", "int = 20", True),
+        ("inner=8", "inner=90", True),
         ("WIDTH = 7", "WIDTH = 80", True),
         ("cos", "sinh", False),
         ("script", "another script", False),
@@ -63,7 +67,7 @@ def test_an_edit_counts_if_the_model_uses_that_code(monkeypatch, old, new, is_no
         try:
             return Identity.of(configure("my_model:Mine", "toy", {}), "data")
         finally:
-            del sys.modules["my_model"], sys.modules["my_layers"]
+            del sys.modules["my_model"], sys.modules["my_layers"], sys.modules["my_lazy"]
 
     stored = identity(str).record
     assert identity(lambda text: text.replace(old, new)).matches(stored) != is_noticed

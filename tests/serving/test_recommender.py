@@ -170,7 +170,7 @@ def test_threads_that_share_a_model_get_the_lists_of_one(timed):
             found = list(pool.map(lambda user: fresh.recommend(users=[user]), users))
     finally:
         sys.setswitchinterval(interval)
-    assert all(map(pd.DataFrame.equals, found, expected))
+    assert all(map(pd.DataFrame.equals, found, expected, strict=True))
 
 
 def test_a_loaded_model_outlives_its_file_and_draws_no_random_number(model):

@@ -88,10 +88,10 @@ def _published(figures: dict[str, float], metrics: list[str]) -> list[Entry]:
 
 
 def _notes(summaries: list[Summary], reading: str) -> list[str]:
-    rows = [row for summary in summaries for row in summary.rows]
+    rows = [*summary.rows for summary in summaries]
     results = [row.finished[0].result for row in rows if row.finished]
     firsts = [row.finished[0].result for each in summaries for row in each.measured[:1]]
-    papers = (paper for summary in summaries for paper in summary.published)
+    papers = (*summary.published for summary in summaries)
     notes = [
         *(result["protocol"] + "." for result in firsts),
         reading,
