@@ -41,7 +41,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--minutes", type=float, default=Bench.minutes, help="the limit of a peer's training")
     add("--users", type=int, default=Bench.users, help="to extrapolate a ranking")
     add("--tuned", type=_path, default=Bench.tuned, help="holds the peers' MODEL-DATASET.yaml")
+    add("--models", nargs="+", default=Bench.models, help="for the fast_ measures")
+    add("--stock", action="store_true", help="for quality: SASRec in RecBole's way is a peer too")
     add("--checkout", type=_path, help="another version's code, for the version_ measures")
+    add("--checkout_python", type=_path, metavar="PYTHON", help="if it needs its own environment")
     add("--rectools", type=_path, metavar="PYTHON", help="of an environment with rectools[torch]")
     return parser
 
@@ -50,7 +53,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser = _parser()
     conditions = vars(parser.parse_args(arguments))
     names, datasets, logs = map(conditions.pop, ("measures", "datasets", "logs"))
-    checkout = conditions["checkout"]
+    checkout, conditions["models"] = conditions["checkout"], tuple(conditions["models"])
     has_code = checkout and (checkout / "recbole_wpgrec").is_dir()
     if not has_code and any(name.startswith("version_") for name in names):
         parser.error("the version_ measures need a --checkout that holds recbole_wpgrec")

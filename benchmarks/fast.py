@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from functools import cache
 
 from benchmarks import ours
-from benchmarks.harness import Bench, Row, best_of, curve_of, time_to
+from benchmarks.harness import Bench, Curve, Row, best_of, curve_of, time_to
 
-MODELS = ("SASRec", "GRU4Rec")
 BATCH_SIZES = (256, 2048)  # the BSARec paper's, and RecBole's default
 
 
@@ -20,7 +19,7 @@ def epoch_of(bench: Bench, model: str, fast: bool) -> tuple[float, float]:
 
 def fast_epoch(bench: Bench) -> Iterator[Row]:
     """Seconds an epoch (* extrapolated) and peak gigabytes, with RecBole's default settings"""
-    for model in MODELS:
+    for model in bench.models:
         (slow, slow_peak), (fast, peak) = (epoch_of(bench, model, way) for way in (False, True))
         yield {
             "dataset": bench.dataset,
@@ -33,29 +32,29 @@ def fast_epoch(bench: Bench) -> Iterator[Row]:
         }
 
 
+@cache
+def training_of(bench: Bench, model: str, *, fast: bool) -> tuple[Curve, bool]:
+    """Return the curve under the tuned settings, and whether it ends at an early stop.
+
+    Validating after each epoch keeps the times from being rounded up to several.
+    """
+    settings = bench.tuned_settings(model)
+    patience = settings.get("eval_step", 1) * settings.get("stopping_step", 10)
+    settings |= {"eval_step": 1, "stopping_step": patience, "time_limit": 60 * bench.minutes}
+    result = bench.fresh(ours.result, model, settings | {"fast_training": fast})
+    return curve_of(result), result["converged"]
+
+
 def fast_quality(bench: Bench) -> Iterator[Row]:
-    """Each way's best validation NDCG@10 († at the time limit), and seconds to RecBole's way's"""
-    for model in MODELS:
-        settings = bench.tuned_settings(model) | {"time_limit": 60 * bench.minutes}
-        settings |= {"eval_step": 1, "stopping_step": _patience(settings)}
-        results = [
-            bench.fresh(ours.result, model, settings | {"fast_training": way})
-            for way in (False, True)
-        ]
-        slow, goal = best_of(curve_of(results[0]))
-        fast = time_to(goal, curve_of(results[1]))
-        bests = [f"{r['valid']['ndcg@10']:.4f}" + ("" if r["converged"] else " †") for r in results]
-        yield {
-            "dataset": bench.dataset,
-            "model": model,
-            "best, RecBole's way": bests[0],
-            "best, fast": bests[1],
-            "seconds, RecBole's way": f"{slow:,.1f}",
-            "seconds, fast": f"{fast:,.1f}",
-            "ratio": f"{slow / fast:.1f}",
-        }
-
-
-def _patience(settings: dict) -> int:
-    """In epochs. Validating after each one keeps the times from being rounded up to several."""
-    return settings.get("eval_step", 1) * settings.get("stopping_step", 10)
+    """Each way's best validation NDCG@10 († at the time limit), and seconds to the lower one"""
+    for model in bench.models:
+        ways = {"RecBole's way": False, "fast": True}
+        trainings = {name: training_of(bench, model, fast=fast) for name, fast in ways.items()}
+        goal = min(best_of(curve)[1] for curve, _ in trainings.values())
+        row, times = {"dataset": bench.dataset, "model": model}, []
+        for name, (curve, converged) in trainings.items():
+            times.append(seconds := time_to(goal, curve))
+            epochs = sum(time <= seconds for time, _ in curve)
+            row[f"{name}: best"] = f"{best_of(curve)[1]:.4f}" + ("" if converged else " †")
+            row[f"{name}: seconds (epochs)"] = f"{seconds:,.1f} ({epochs})"
+        yield row | {"ratio": f"{times[0] / times[1]:.1f}"}

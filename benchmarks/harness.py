@@ -39,7 +39,10 @@ class Bench:
     minutes: float = 30  # for a peer's training
     users: int = 4096  # from whom a slow ranking is extrapolated
     tuned: Path = ROOT / "docs" / "results" / "baselines"  # holds MODEL-DATASET.yaml
+    models: tuple[str, ...] = ("SASRec", "GRU4Rec")  # of RecBole's, to be timed both ways
+    stock: bool = False  # whether SASRec in RecBole's way is a peer too
     checkout: Path | None = None  # of another version
+    checkout_python: Path | None = None  # of that version's environment
     rectools: Path | None = None  # the Python of its environment
 
     def settings(self, **changes: Any) -> dict[str, Any]:
@@ -58,7 +61,8 @@ class Bench:
     def python(self, *arguments: object, checkout: Path = ROOT) -> str:
         """Run Python on the code in `checkout`, and return what it prints."""
         changes = {"OMP_NUM_THREADS": str(self.threads), "PYTHONPATH": str(checkout)}
-        command = [sys.executable, "-P", *map(str, arguments)]
+        python = (checkout != ROOT and self.checkout_python) or sys.executable
+        command = [*map(str, (python, "-P", *arguments))]
         done = subprocess.run(command, env=os.environ | changes, capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(f"{command} failed:\n{done.stderr}")
@@ -80,6 +84,8 @@ def _set_up(threads: int) -> None:
     logging.disable(logging.INFO)
     torch.set_num_threads(threads)
     torch.optim.Adam([torch.zeros(1)])  # the first optimiser spends seconds on imports
+    if torch.cuda.is_available():  # and so does the first product on a GPU
+        torch.eye(2, device="cuda").matrix_power(2).cpu()
     reuse_freed_memory()  # as in our commands; the peers gain too
 
 

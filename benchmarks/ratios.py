@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from benchmarks import ours, recbole_peer, rectools_peer
-from benchmarks.fast import epoch_of
-from benchmarks.harness import Bench, Row, best_of, curve_of, time_to
+from benchmarks.fast import epoch_of, training_of
+from benchmarks.harness import Bench, Row, best_of, time_to
 
 MODELS = ("WPGRec", "WPGRecPlus")
 _SOUND = 0.9  # of our tuned SASRec's best; a peer below it has not learned enough to be compared
@@ -29,9 +29,9 @@ def epoch(bench: Bench) -> Iterator[Row]:
 
 def quality(bench: Bench) -> Iterator[Row]:
     """Seconds of training until a tuned SASRec's best validation NDCG@10"""
-    settings = bench.tuned_settings("SASRec") | {"time_limit": 60 * bench.minutes}
-    result = bench.fresh(ours.result, "SASRec", settings)
-    peers = {"ours": (curve_of(result), result["converged"])}
+    peers = {"ours": training_of(bench, "SASRec", fast=True)}
+    if bench.stock:
+        peers["RecBole's way"] = training_of(bench, "SASRec", fast=False)
     if bench.rectools:
         peers["RecTools"] = bench.fresh(rectools_peer.tuned_curve)
     bests = {name: best_of(curve) for name, (curve, _) in peers.items()}

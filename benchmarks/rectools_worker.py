@@ -13,6 +13,7 @@ import sys
 import time
 import warnings
 from statistics import median
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,7 @@ class Reporter(Callback):
         self.dataset, self.limit, self.started = dataset, limit, time.perf_counter()
         self.model: SASRecModel
 
-    def __deepcopy__(self, _: dict) -> Reporter:  # RecTools copies its trainer
+    def __deepcopy__(self, _: dict) -> Self:  # RecTools copies its trainer
         return self
 
     def on_train_batch_end(self, trainer: Trainer, *_: object) -> None:

@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
+import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import recbole_wpgrec
@@ -26,6 +27,9 @@ def epoch_seconds(limit: float, steps: int, **settings: Any) -> float:
     def tick(*_: object) -> None:
         ticks.append(time.perf_counter())
         if len(ticks) >= max(steps, 2) or ticks[-1] - ticks[0] > limit:
+            if torch.cuda.is_available():  # the steps that are queued count too
+                torch.cuda.synchronize()
+                ticks[-1] = time.perf_counter()
             raise _EnoughError
 
     with register_optimizer_step_post_hook(tick), suppress(_EnoughError):

@@ -53,7 +53,7 @@ def test_a_measure_fills_its_table(toy, measure, monkeypatch, capsys):
     toy.to_csv("log.csv", index=False)
 
     flags = "--datasets toy --tuned . --logs log.csv --window 6 --seconds 0.1 --checkout old"
-    main(["--measures", measure, *flags.split()])
+    main(["--measures", measure, "--stock", *flags.split()])
     header, _, *rows = (x for x in capsys.readouterr().out.splitlines() if x.startswith("|"))
     assert rows
     assert all(row.count("|") == header.count("|") for row in rows)
