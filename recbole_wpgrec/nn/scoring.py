@@ -19,7 +19,6 @@ from recbole_wpgrec.nn.network import Encoding, WPGRecNetwork, in_evaluation_mod
 from recbole_wpgrec.nn.products import product
 
 _SHORTLISTS_AT_ONCE = 64  # few enough to stay in the cache
-_LIKENESS_WEIGHT = 30
 
 
 class Scorer:
@@ -51,9 +50,8 @@ class Scorer:
         self.items = self.network.items(table, graph).detach()
         if graph and type(stage := self.network.propagation).forward is ChebyshevFilter.forward:
             self.network.propagation = FixedFilter(stage, table, graph)  # on the twin alone
-        self._usual_scores = self.items.new_zeros(len(new))  # of the new items
         if self.new_items and network.settings.centre_new_items:
-            self._usual_scores += self.items[new] @ self._usual_user()
+            self.new_items.usual_scores = self.items[new] @ self._usual_user()
 
     def _usual_user(self) -> Tensor:
         """The mean vector of users who have had one trending item each."""
@@ -80,14 +78,7 @@ class Scorer:
     def products(self, histories: Histories) -> Tensor:
         """The scores before the correction, (histories, items)."""
         scores = self.without_unlistable(product(self.users(histories), self.items.T))
-        if self.new_items:  # likeness orders them, and the network says how far the best one gets
-            numbers = to_device_of(scores, self.new_items.numbers)
-            own = scores.index_select(1, numbers)
-            likeness = to_device_of(own, self.new_items.likeness(histories))
-            ordered = own - self._usual_scores + _LIKENESS_WEIGHT * likeness
-            ordered += own.amax(1, keepdim=True) - ordered.amax(1, keepdim=True)
-            scores.index_copy_(1, numbers, ordered)
-        return scores
+        return self.new_items.reorder(scores, histories) if self.new_items else scores
 
     def without_unlistable(self, scores: Tensor) -> Tensor:
         """Give −∞ to the items that neither trained nor have features, in place."""

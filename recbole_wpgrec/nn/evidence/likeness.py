@@ -2,9 +2,11 @@
 
 import numpy as np
 import scipy.sparse as sp
+from torch import Tensor
 
 from recbole_wpgrec.data.features import Features
 from recbole_wpgrec.data.histories import Floats, Histories, Ints
+from recbole_wpgrec.nn.arrays import to_device_of
 from recbole_wpgrec.nn.evidence.compiled import compiled
 from recbole_wpgrec.nn.settings import WPGRecSettings
 
@@ -12,6 +14,7 @@ LIKENESS_FEATURES = 4
 
 _COMPARED = 16  # items of a history
 _TASTE_ITEMS = 64
+_LIKENESS_WEIGHT = 30
 
 
 class NewItems:
@@ -21,6 +24,16 @@ class NewItems:
         self.features, self.numbers, self.settings = features, numbers, settings
         self._tokens = features.tokens[numbers].T.tocsr()
         self._vectors = features.vectors[numbers].T
+        self.usual_scores: Tensor | float = 0  # what the network gives each, whoever asks
+
+    def reorder(self, scores: Tensor, histories: Histories) -> Tensor:
+        """In place. Likeness orders them, and the network says how far the best one gets."""
+        numbers = to_device_of(scores, self.numbers)
+        own = scores.index_select(1, numbers)
+        likeness = to_device_of(own, self.likeness(histories))
+        ordered = own - self.usual_scores + _LIKENESS_WEIGHT * likeness
+        ordered += own.amax(1, keepdim=True) - ordered.amax(1, keepdim=True)
+        return scores.index_copy_(1, numbers, ordered)
 
     def likeness(self, histories: Histories) -> Floats:
         """To each history as a whole, (rows, new items); 0 for those that are in it."""
