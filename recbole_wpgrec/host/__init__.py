@@ -3,8 +3,9 @@
 # RecBole comes first: its import brings in our models, which need whole modules of this package.
 import recbole  # noqa: F401
 
-from recbole_wpgrec.host import frames, hooks, patches
+from recbole_wpgrec.host import backports, frames, hooks, patches
 
 patches.repair()
 frames.repair()
+backports.repair()
 hooks.attach()

@@ -136,6 +136,8 @@ def _build_trainer(config: Config, dataset: ProtocolDataset) -> Trainer:
         with redirect_stdout(sys.stderr):  # some print, and standard output is for the result
             model = config.model_class(config, dataset).to(config["device"])
     except errors as error:
+        if isinstance(error, ModuleNotFoundError):
+            raise InputError(f"{config.model} needs the package {error.name}") from error
         given = ", ".join(f"{key}={value}" for key, value in config.external_config_dict.items())
         raise InputError(
             f"{config.model} cannot be built from the fields {', '.join(dataset.field2type)} and "

@@ -126,7 +126,8 @@ def _idle_keys(config: Config, is_command: bool) -> dict[str, str]:
         idle |= _each({"softmax_precision sets its precision": "enable_amp enable_scaler"})
     if is_ours(model):
         idle["require_pow"] = "its loss has no such term"
-    if model.type != ModelType.KNOWLEDGE and not _is_users(model):
+    reads_graph = model.type == ModelType.KNOWLEDGE or model.__name__ in ("GRU4RecKG", "KSR")
+    if not (reads_graph or _is_users(model)):
         idle |= _each({"it reads no knowledge graph": _KNOWLEDGE})
     return idle
 

@@ -50,8 +50,6 @@ def repair() -> None:
     _let_spawned_workers_take_generators()
     if not hasattr(sp.dok_matrix, "_update"):  # LightGCN, NGCF and others call it
         sp.dok_matrix._update = lambda matrix, entries: matrix._dict.update(entries)
-    if import_module("recbole").__version__ == "1.2.0":
-        wrapt.register_post_import_hook(_let_fearec_finish, f"{_SEQUENTIAL}.fearec")
     # Any sequential model imports SINE, which turns on anomaly detection and slows all training.
     wrapt.register_post_import_hook(
         lambda _: torch.autograd.set_detect_anomaly(False), f"{_SEQUENTIAL}.sine"
@@ -138,16 +136,3 @@ def _let_collector_hold_plain_values() -> None:
 def _let_spawned_workers_take_generators() -> None:
     """RecBole's loaders hold one; torch sends its state in shared memory that it frees too soon."""
     ForkingPickler.register(torch.Generator, lambda g: (pickle.loads, (pickle.dumps(g),)))
-
-
-def _let_fearec_finish(module: ModuleType) -> None:
-    """It draws rows with the same target until one has another history, though none may have."""
-
-    def get_same_item_index(stock: Callable, model: Any, dataset: Any) -> dict[int, np.ndarray]:
-        histories = dataset.inter_feat[model.ITEM_SEQ]
-        return {
-            item: rows[:1] if (histories[rows] == histories[rows[0]]).all() else rows
-            for item, rows in stock(model, dataset).items()
-        }
-
-    replace(module.FEARec, "get_same_item_index", get_same_item_index)

@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pandas as pd
 import pytest
 import torch
 from recbole.config import Config
@@ -242,12 +241,6 @@ def test_a_model_starts_from_earlier_checkpoints(toy, quick_start, model, settin
     assert train(**settings, **paths)["test_result"]["hit@10"] > 0
 
 
-def test_fearec_finishes_where_all_histories_of_a_target_are_equal(toy):
-    first = toy[toy.user_id == "u0"]
-    write_dataset(pd.concat([first, first.assign(user_id="twin")]))
-    assert recbole_wpgrec.run("FEARec", "toy", **QUICK)["epochs"] == 2
-
-
 def test_each_of_our_models_has_a_property_file():
     files = {path.stem for path in (PROPERTIES / "model").iterdir()}
     assert files == {model.__name__ for model in MODELS}
@@ -265,3 +258,9 @@ for name in recbole_wpgrec.__all__:
     assert getattr(recbole_wpgrec, name).__name__ == name
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_missing_package_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "dgl", None)
+    with pytest.raises(InputError, match=r"^KGAT needs the package dgl$"):
+        recbole_wpgrec.run("KGAT", "ml-100k")
