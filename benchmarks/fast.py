@@ -10,7 +10,7 @@ BATCH_SIZES = (256, 2048)  # the BSARec paper's, and RecBole's default
 
 
 @cache
-def epoch_of(bench: Bench, model: str, fast: bool) -> tuple[float, float]:
+def epoch_of(bench: Bench, model: str, *, fast: bool) -> tuple[float, float]:
     """Return an epoch's seconds at the faster batch size, and the gigabytes at the larger."""
     way = {"MAX_ITEM_LIST_LENGTH": bench.window, "fast_training": fast}
     tasks = [ours.epoch_task(bench, model, train_batch_size=size, **way) for size in BATCH_SIZES]
@@ -20,7 +20,7 @@ def epoch_of(bench: Bench, model: str, fast: bool) -> tuple[float, float]:
 def fast_epoch(bench: Bench) -> Iterator[Row]:
     """Seconds an epoch (* extrapolated) and peak gigabytes, with RecBole's default settings"""
     for model in bench.models:
-        (slow, slow_peak), (fast, peak) = (epoch_of(bench, model, way) for way in (False, True))
+        (slow, slow_peak), (fast, peak) = (epoch_of(bench, model, fast=w) for w in (False, True))
         yield {
             "dataset": bench.dataset,
             "model": model,

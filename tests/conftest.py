@@ -9,6 +9,9 @@ import torch
 from support import random_log, write_dataset
 
 torch.set_num_threads(1)
+os.environ["CUDA_VISIBLE_DEVICES"] = (
+    ""  # many tests expect equal numbers, which a GPU does not give
+)
 
 
 def pytest_addoption(parser):

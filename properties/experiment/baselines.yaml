@@ -30,7 +30,7 @@ models:
   - <<: *sasrec
     datasets: ml-1m
     config:
-      {learner: adamw, train_batch_size: 2048, stopping_step: 5, MAX_ITEM_LIST_LENGTH: 100}
+      {learner: adamw, train_batch_size: 2048, stopping_step: 3, MAX_ITEM_LIST_LENGTH: 100}
     hidden_size: 64
     inner_size: 64
     n_heads: 1

@@ -1,6 +1,6 @@
 # On Last.fm and Beauty, alpha, c, n_heads and the learning rate are its authors'. See docs/baselines.md.
 title: BSARec
-datasets: [lastfm, beauty, sports, ml-1m]
+datasets: [lastfm, beauty, sports]
 seeds: [42]
 models:
   - {model: BSARec, datasets: lastfm, alpha: 0.9, c: 3}
@@ -12,8 +12,3 @@ models:
     eval_step: 2
     stopping_step: 4
   - {<<: *reviews, datasets: sports, alpha: 0.3, n_heads: 4, learning_rate: 0.001}
-  - model: BSARec
-    datasets: ml-1m
-    config: {alpha: 0.3, c: 9, n_heads: 4, train_batch_size: 1024, stopping_step: 5}
-    hidden_dropout_prob: 0.2
-    attn_dropout_prob: 0.2
