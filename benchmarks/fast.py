@@ -1,5 +1,6 @@
 """RecBole's own model classes with fast training, beside the same in RecBole's way."""
 
+import math
 from collections.abc import Iterator
 from functools import cache
 
@@ -46,15 +47,17 @@ def training_of(bench: Bench, model: str, *, fast: bool) -> tuple[Curve, bool]:
 
 
 def fast_quality(bench: Bench) -> Iterator[Row]:
-    """Each way's best validation NDCG@10 († at the time limit), and seconds to the lower one"""
+    """Each way's best validation NDCG@10 († at the time limit), and seconds to RecBole's way's"""
     for model in bench.models:
         ways = {"RecBole's way": False, "fast": True}
         trainings = {name: training_of(bench, model, fast=fast) for name, fast in ways.items()}
-        goal = min(best_of(curve)[1] for curve, _ in trainings.values())
+        (stock_curve, _), _ = trainings.values()
+        goal = best_of(stock_curve)[1]
         row, times = {"dataset": bench.dataset, "model": model}, []
         for name, (curve, converged) in trainings.items():
             times.append(seconds := time_to(goal, curve))
             epochs = sum(time <= seconds for time, _ in curve)
             row[f"{name}: best"] = f"{best_of(curve)[1]:.4f}" + ("" if converged else " †")
-            row[f"{name}: seconds (epochs)"] = f"{seconds:,.1f} ({epochs})"
-        yield row | {"ratio": f"{times[0] / times[1]:.1f}"}
+            took = f"{seconds:,.1f} ({epochs})" if math.isfinite(seconds) else "not reached"
+            row[f"{name}: seconds (epochs)"] = took
+        yield row | {"ratio": f"{times[0] / times[1]:.1f}" if math.isfinite(times[1]) else "none"}

@@ -9,9 +9,8 @@ import torch
 from support import random_log, write_dataset
 
 torch.set_num_threads(1)
-os.environ["CUDA_VISIBLE_DEVICES"] = (
-    ""  # many tests expect equal numbers, which a GPU does not give
-)
+# Many tests expect equal numbers, which a GPU does not give.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 def pytest_addoption(parser):

@@ -4,7 +4,6 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-import recbole_wpgrec
 from recbole_wpgrec.cli.output import protect_inputs
 from recbole_wpgrec.cli.reading import add_reading_flags
 from recbole_wpgrec.folders import MODEL_FILE
@@ -32,5 +31,5 @@ def add_list_flags(parser: ArgumentParser) -> None:
 def load(folder: str, model: str | None, out: str | None, flags: dict[str, Any]) -> Recommender:
     protect_inputs(out, Path(folder, MODEL_FILE), *map(flags.get, _INPUTS))
     if model is None:
-        return recbole_wpgrec.Recommender.load(folder)
-    return recbole_wpgrec.Recommender.load(folder, find_model(model))
+        return Recommender.load(folder)
+    return Recommender.load(folder, find_model(model))

@@ -165,7 +165,9 @@ class Identity:
         return None
 
     def _had(self, stored: Record, settings: dict[str, Any]) -> bool:
-        spellings = settings, _HOST_KEYS.get(self.model, {}) | settings
+        spellings = [settings]
+        if self.model in _HOST_KEYS:
+            spellings.append(_HOST_KEYS[self.model] | settings)
         ways = product((self.code, self.first_code), self._fingerprints, spellings)
         return any(stored.get("run_id") == self._digest(*way) for way in ways)
 

@@ -10,8 +10,8 @@ import recbole
 import wrapt
 from torch import Tensor
 
-from recbole_wpgrec.host.fast.swapping import swapped
 from recbole_wpgrec.host.patches import replace
+from recbole_wpgrec.host.swapping import swapped
 
 
 def repair() -> None:

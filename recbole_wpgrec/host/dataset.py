@@ -24,6 +24,7 @@ from recbole_wpgrec.errors import InputError
 from recbole_wpgrec.host.configuration import choose_settings, describe_protocol
 from recbole_wpgrec.host.metrics import Catalogue
 from recbole_wpgrec.host.numbering import NeutrallyNumbered, encode
+from recbole_wpgrec.host.stock import dataset_class
 from recbole_wpgrec.host.windows import (
     HISTORY_END,
     HISTORY_START,
@@ -305,10 +306,4 @@ def __getattr__(name: str) -> type[ProtocolDataset]:
 
 def create_dataset(config: Config, trains: int = TRAIN) -> ProtocolDataset:
     """Load the dataset from its files; RecBole's cache would go stale when they change."""
-    by_type = {
-        ModelType.SEQUENTIAL: stock_datasets.SequentialDataset,
-        ModelType.KNOWLEDGE: stock_datasets.KnowledgeBasedDataset,
-    }
-    default = by_type.get(config["MODEL_TYPE"], stock_datasets.Dataset)
-    stock = getattr(stock_datasets, f"{config['model']}Dataset", default)
-    return _under_protocol(stock)(config, trains)
+    return _under_protocol(dataset_class(config))(config, trains)

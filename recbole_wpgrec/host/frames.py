@@ -8,14 +8,14 @@ from typing import Any
 
 import pandas as pd
 
-from recbole_wpgrec.host.patches import replace
+from recbole_wpgrec.host.patches import StandIn, replace
 
 _READER = "recbole.data.dataset.dataset"
 
 
 def repair() -> None:
     reader: Any = import_module(_READER)
-    reader.pd = _PandasThatFillsSequences()
+    reader.pd = StandIn(pd, read_csv=_read_and_fill_sequences)
     replace(reader.Dataset, "_fill_nan", _fill_nan)
     _count_cell_by_cell()
     # Its fills of a copy, which are made up for here, and its tensors from a table that it drops.
@@ -23,16 +23,10 @@ def repair() -> None:
     warnings.filterwarnings("ignore", "The given NumPy array is not writable", module=_READER)
 
 
-class _PandasThatFillsSequences:
-    """`pd` for RecBole's reader, whose own fill of empty sequences now changes only a copy."""
-
-    @staticmethod
-    def read_csv(*args: Any, **kwargs: Any) -> pd.DataFrame:
-        table = pd.read_csv(*args, **kwargs)
-        return table.fillna({name: "" for name in table if str(name).endswith("_seq")})
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(pd, name)
+def _read_and_fill_sequences(*args: Any, **kwargs: Any) -> pd.DataFrame:
+    """RecBole's own fill of empty sequences now changes only a copy."""
+    table = pd.read_csv(*args, **kwargs)
+    return table.fillna({name: "" for name in table if str(name).endswith("_seq")})
 
 
 def _fill_nan(stock: Any, dataset: Any) -> None:

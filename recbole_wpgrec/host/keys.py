@@ -10,13 +10,14 @@ from functools import cache
 from typing import Any
 
 from recbole.config import Config
+from recbole.data.dataset import KnowledgeBasedDataset
 from recbole.utils import ModelType
 
 from recbole_wpgrec.errors import InputError, suggestion
 from recbole_wpgrec.files import read_yaml
 from recbole_wpgrec.host.defaults import declared_keys
 from recbole_wpgrec.host.registry import is_closed_form, is_ours, is_stock, our_ancestors
-from recbole_wpgrec.host.stock import STOCK_PROPERTIES
+from recbole_wpgrec.host.stock import STOCK_PROPERTIES, dataset_class
 
 FROM_FILES = "keys_from_files"  # lists the keys of merged settings that a file gave
 
@@ -126,7 +127,7 @@ def _idle_keys(config: Config, is_command: bool) -> dict[str, str]:
         idle |= _each({"softmax_precision sets its precision": "enable_amp enable_scaler"})
     if is_ours(model):
         idle["require_pow"] = "its loss has no such term"
-    reads_graph = model.type == ModelType.KNOWLEDGE or model.__name__ in ("GRU4RecKG", "KSR")
+    reads_graph = issubclass(dataset_class(config), KnowledgeBasedDataset)
     if not (reads_graph or _is_users(model)):
         idle |= _each({"it reads no knowledge graph": _KNOWLEDGE})
     return idle

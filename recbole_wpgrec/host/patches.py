@@ -27,6 +27,16 @@ _READ_CHECKPOINTS = (  # the trainer, and the models that have a second training
 )
 
 
+class StandIn:
+    """A library with some other functions, for one module. The rest of the process is unchanged."""
+
+    def __init__(self, library: ModuleType, **functions: Callable[..., Any]) -> None:
+        vars(self).update(functions, _library=library)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._library, name)
+
+
 def replace(owner: Any, name: str, replacement: Callable[..., Any]) -> None:
     """Send calls of `owner.name` to `replacement`, with the stock function as first argument."""
     stock = getattr(owner, name)
@@ -82,23 +92,15 @@ def _import_quick_start_without_ray() -> None:
                 sys.modules["ray"] = real
 
 
-class _TorchThatUnpickles:
-    """`torch` for RecBole's readers of checkpoints. The rest of the process keeps the safe load."""
-
-    load = staticmethod(partial(torch.load, weights_only=False))
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(torch, name)
-
-
 def _allow_recboles_checkpoints() -> None:
     """They are pickles, which `torch.load` refuses; and one from a GPU does not load on a CPU."""
+    unpickling = StandIn(torch, load=partial(torch.load, weights_only=False))
     for name in _READ_CHECKPOINTS:
-        wrapt.register_post_import_hook(lambda m: setattr(m, "torch", _TorchThatUnpickles()), name)
+        wrapt.register_post_import_hook(lambda m: setattr(m, "torch", unpickling), name)
     host = import_module("recbole.quick_start.quick_start")
 
     def load_data_and_model(_: Callable, model_file: str) -> tuple:
-        checkpoint = _TorchThatUnpickles.load(model_file, map_location="cpu")
+        checkpoint = unpickling.load(model_file, map_location="cpu")
         config = checkpoint["config"]
         if not torch.cuda.is_available():
             config["device"] = torch.device("cpu")

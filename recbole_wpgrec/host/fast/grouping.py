@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from recbole_wpgrec.data.histories import Ints, in_pieces
-from recbole_wpgrec.host.fast.swapping import swapped
+from recbole_wpgrec.host.swapping import swapped
 
 # In time steps: the padding that a further group must save, and the most that a group holds.
 GROUP_SIZES = {"cpu": (192, 4096), "cuda": (2**14, 2**20)}

@@ -7,7 +7,7 @@ import torch
 from recbole.model.layers import FeedForward
 from torch import nn
 
-from recbole_wpgrec.host.fast.swapping import swapped
+from recbole_wpgrec.host.swapping import swapped
 from recbole_wpgrec.nn.dropout import Dropout
 from recbole_wpgrec.nn.gelu import gelu
 from recbole_wpgrec.nn.gru import GRU

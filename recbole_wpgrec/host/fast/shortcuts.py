@@ -11,7 +11,7 @@ from recbole.model.abstract_recommender import SequentialRecommender
 from recbole_wpgrec.host.fast.grouping import GROUP_SIZES, GroupedEncoder
 from recbole_wpgrec.host.fast.passes import CARRIER
 from recbole_wpgrec.host.fast.softmax import FusedSoftmax
-from recbole_wpgrec.host.fast.swapping import swapped
+from recbole_wpgrec.host.swapping import swapped
 
 
 @dataclass(frozen=True)
