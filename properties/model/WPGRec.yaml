@@ -45,9 +45,11 @@ softmax_samples: 0
 lag_neighbours: 0
 candidates: 200
 correction_size: 16
+correction_count: 1
 withheld_share: 0.5
 two_hops: false
 use_trends: false
+use_angles: false
 use_time: false
 hidden_id_prob: 0.0
 taste_decay: 0.93

@@ -6,9 +6,9 @@ mask_history: true
 softmax_samples: 2048
 lag_neighbours: 512
 candidates: 128
-correction_size: 32
 two_hops: true
 use_trends: true
+use_angles: true
 hidden_id_prob: 0.1
 taste_decay: 0.98
 new_taste_weight: 6.0
@@ -36,3 +36,5 @@ dropout_prob: auto
 user_dropout_prob: auto
 embedding_decay: auto
 weight_average: auto
+correction_size: auto
+correction_count: auto

@@ -96,6 +96,12 @@ class Histories:
         lengths = np.minimum(self.lengths, count)
         return self.stretches(self.offsets[1:] - lengths, lengths)
 
+    def newest(self, count: int) -> Ints:
+        """(users, count): each user's items from the newest back, and then zeros."""
+        recent, table = self.last(count), np.zeros((len(self), count), np.int64)
+        table[recent.owners, recent.rows_after] = recent.items
+        return table
+
     def holds(self, users: Ints, items: Ints) -> NDArray[np.bool_]:
         """Whether each of `items` is in the history of the user beside it; the two broadcast."""
         stride = max(self.items.max(initial=0), items.max(initial=0)) + 1

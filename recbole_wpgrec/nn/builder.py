@@ -13,7 +13,7 @@ from recbole_wpgrec.nn.attention import (
 )
 from recbole_wpgrec.nn.boundary import BoundaryTokens
 from recbole_wpgrec.nn.chebyshev import ChebyshevFilter, NoPropagation, UsersOnlyFilter
-from recbole_wpgrec.nn.correction import Correction
+from recbole_wpgrec.nn.correction import build_correction
 from recbole_wpgrec.nn.dropout import Dropout
 from recbole_wpgrec.nn.embeddings import ItemEmbeddings
 from recbole_wpgrec.nn.enrichment import BandGains, Enrichment, WholeHistory
@@ -82,7 +82,7 @@ def build_network(settings: WPGRecSettings, item_count: int, **own: nn.Module) -
             masks_history=settings.mask_history and settings.exclude_history,
             precision=settings.softmax_precision,
         ),
-        "correction": Correction(settings) if settings.lag_neighbours else None,
+        "correction": build_correction(settings),
     }
     stages: dict = stock | own
     return WPGRecNetwork(settings=settings, item_count=item_count, **stages)

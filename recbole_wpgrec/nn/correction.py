@@ -11,7 +11,7 @@ from recbole_wpgrec.nn.products import Linear
 from recbole_wpgrec.nn.settings import WPGRecSettings
 
 _LAST_WIDTH = 16
-_PASSES, _STEPS_A_PASS, _MOST_ROWS_A_STEP = 5, 64, 64
+_STEPS_A_PASS, _MOST_ROWS_A_STEP = 64, 64
 _LEARNING_RATE, _WEIGHT_DECAY = 0.008, 0.1
 _LATER_PACE = 0.5  # of the learning rate, for a correction that has been fitted before
 
@@ -41,6 +41,7 @@ class Correction(nn.Module):
         )
         # A weighted sum learns the simple rules from few visits, and can undo the network's score.
         self.weights = nn.Parameter(torch.empty(features)) if settings.use_time else None
+        self.passes = 5 if settings.use_time else 8  # with times, it is fitted on several periods
         self.requires_grad_(False).reset()
 
     def reset(self) -> None:
@@ -69,7 +70,7 @@ class Correction(nn.Module):
         device, count = next(self.parameters()).device, len(examples.scores)
         scores, features, weights = (part.to(device) for part in examples)
         weights = weights / weights.sum(1).mean()
-        order = torch.cat([torch.randperm(count) for _ in range(_PASSES)]).to(device)
+        order = torch.cat([torch.randperm(count) for _ in range(self.passes)]).to(device)
         batches = order.split(int(np.clip(count // _STEPS_A_PASS, 2, _MOST_ROWS_A_STEP)))
         rate = _LEARNING_RATE * (1 if afresh else _LATER_PACE)
         optimizer = torch.optim.AdamW(
@@ -83,3 +84,21 @@ class Correction(nn.Module):
             optimizer.zero_grad()
             schedule.step()
         self.requires_grad_(False)
+
+
+class Committee(nn.ModuleList):
+    """The mean of several corrections. From few visits, each also learns noise of its own."""
+
+    def forward(self, shortlist: Shortlist) -> Tensor:
+        return torch.stack([member(shortlist) for member in self]).mean(0)
+
+    def fit(self, examples: Examples, afresh: bool = True) -> None:
+        for member in self:
+            member.fit(examples, afresh)
+
+
+def build_correction(settings: WPGRecSettings) -> Correction | Committee | None:
+    if not settings.lag_neighbours:
+        return None
+    members = [Correction(settings) for _ in range(settings.correction_count)]
+    return Committee(members) if len(members) > 1 else members[0]

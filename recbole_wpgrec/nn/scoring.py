@@ -14,6 +14,7 @@ from recbole_wpgrec.nn.chebyshev import ChebyshevFilter, FixedFilter, GraphTable
 from recbole_wpgrec.nn.content import DescribedEmbeddings, features_of
 from recbole_wpgrec.nn.embeddings import ItemVectors
 from recbole_wpgrec.nn.evidence import Evidence, Shortlist
+from recbole_wpgrec.nn.evidence.angles import Angles
 from recbole_wpgrec.nn.evidence.likeness import NewItems
 from recbole_wpgrec.nn.network import Encoding, WPGRecNetwork, in_evaluation_mode
 from recbole_wpgrec.nn.products import product
@@ -48,6 +49,9 @@ class Scorer:
         self.known, self.unlistable = np.flatnonzero(is_known), 1 + np.flatnonzero(~is_known[1:])
         self.vectors = ItemVectors(table, np.arange(len(table)))
         self.items = self.network.items(table, graph).detach()
+        self.angles = None
+        if evidence and network.settings.use_angles:
+            self.angles = Angles(self.items, evidence.lags)
         if graph and type(stage := self.network.propagation).forward is ChebyshevFilter.forward:
             self.network.propagation = FixedFilter(stage, table, graph)  # on the twin alone
         if self.new_items and network.settings.centre_new_items:
@@ -110,4 +114,5 @@ class Scorer:
         numbers, scores = np.arange(len(histories)), scores.cpu()
         for start in numbers[::_SHORTLISTS_AT_ONCE]:
             rows = slice(start, start + _SHORTLISTS_AT_ONCE)
-            yield rows, self.evidence.shortlist(histories.take(numbers[rows]), scores[rows])
+            some = histories.take(numbers[rows])
+            yield rows, self.evidence.shortlist(some, scores[rows], self.angles)

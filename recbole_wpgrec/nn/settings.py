@@ -54,10 +54,12 @@ class WPGRecSettings(Settings):
     # Models of format 1 lack these keys, and have these values.
     candidates: Annotated[int, Field(ge=2, le=10_000)] = 200
     correction_size: Annotated[int, Field(ge=1, le=1024)] = 16
+    correction_count: Annotated[int, Field(ge=1, le=64)] = 1
     withheld_share: Share = 0.5
     gated_layers: Annotated[int, Field(ge=0, le=16)] = 0
     two_hops: bool = False
     use_trends: bool = False
+    use_angles: bool = False
     use_time: bool = False
     use_item_features: bool = False
     hidden_id_prob: Share = 0.0

@@ -1,5 +1,6 @@
 import math
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -13,8 +14,10 @@ from recbole_wpgrec.data.histories import Histories
 from recbole_wpgrec.models.curriculum import Curriculum
 from recbole_wpgrec.nn.builder import build_network
 from recbole_wpgrec.nn.content import DescribedEmbeddings
+from recbole_wpgrec.nn.correction import Examples
 from recbole_wpgrec.nn.embeddings import ItemEmbeddings
-from recbole_wpgrec.nn.evidence import Evidence, lags
+from recbole_wpgrec.nn.evidence import Evidence, Shortlist, feature_count, lags
+from recbole_wpgrec.nn.evidence.angles import Angles
 from recbole_wpgrec.nn.evidence.habits import Clock, Habits
 from recbole_wpgrec.nn.evidence.lags import LagGraphs
 from recbole_wpgrec.nn.evidence.likeness import NewItems, likeness
@@ -133,6 +136,63 @@ def test_described_embeddings_and_their_gradients_equal_the_dense_ones():
     assert_close(found, expected)
 
 
+@pytest.mark.parametrize("history", [[4], [9, ITEMS + 1], USERS[5]], ids=["one", "new", "long"])
+def test_angles_equal_their_definition(history):
+    vectors = torch.randn(ITEMS + 2, 6, generator=torch.Generator().manual_seed(0))
+    candidates, scores = np.array([3, 28, ITEMS]), torch.tensor([1.0, 0.0, -1.0])
+    graphs = LagGraphs.of(histories_of(*USERS), ITEMS, limit=ITEMS)
+    found = Angles(vectors, graphs).features(histories_of(history), candidates[None], scores[None])
+
+    degrees = Counter(*user for user in USERS)
+    pairs = Counter(*pairwise(user) for user in USERS)
+    lengths, chances = vectors.norm(dim=1).numpy(), scores.softmax(0).numpy()
+
+    def cosine(i, j):
+        return float(vectors[i] @ vectors[j]) / (lengths[i] * lengths[j])
+
+    def to_neighbours(item, side):
+        own = {pair: n for pair, n in pairs.items() if pair[side] == item}
+        weights = [
+            math.log1p(20 * n / (degrees[i] * degrees[j]) ** 0.5) for (i, j), n in own.items()
+        ]
+        return np.dot(weights, [cosine(*pair) for pair in own]) / (sum(weights) + 2)
+
+    latest = history[::-1][:16]
+    steps = [cosine(*pair) for pair in pairwise(latest)] + [0]
+    of_history = [
+        3 * steps[0],
+        3 * np.mean(steps),
+        3 * to_neighbours(latest[0], side=0),
+        np.mean([graphs.popularity[item, 0] if item < ITEMS else 0 for item in latest]),
+        4 + chances @ np.log(chances),
+    ]
+    for item, row in zip(candidates, found[0], strict=True):
+        own = [3 * cosine(item, other) for other in latest]
+        padded = [*own, *[0] * (16 - len(own))]
+        rivals = [cosine(item, other) * (other != item) for other in candidates]
+        expected = [
+            *(*padded[:2], np.mean(own), max(padded)),
+            *(5 * chances @ rivals, 10 * np.mean(rivals)),
+            3 * math.log(lengths[item] / lengths[[*degrees]].mean()),
+            3 * to_neighbours(item, side=1),
+        ]
+        assert row == pytest.approx(expected + of_history, abs=2e-3)
+
+
+def test_a_committee_fits_each_member_and_gives_their_mean():
+    settings = wpgrec_settings(lag_neighbours=9, use_graph=False, correction_count=3)
+    committee = build_network(settings, ITEMS).correction
+    features = torch.randn(256, 8, feature_count(settings))
+    scores, best = torch.zeros(256, 8), features[..., 0].argmax(1)
+    committee.fit(Examples(scores, features.half(), torch.eye(8)[best]))
+
+    shortlist = Shortlist(None, scores, features)
+    first, second, third = (member(shortlist) for member in committee)
+    assert_close(committee(shortlist), (first + second + third) / 3)
+    assert not torch.allclose(first, second)
+    assert all((own.argmax(1) == best).float().mean() > 0.8 for own in (first, second, third))
+
+
 def corrected_scorer(**changes):
     settings = wpgrec_settings(lag_neighbours=9, candidates=8, use_graph=False, **changes)
     network = build_network(settings, ITEMS)
@@ -141,7 +201,9 @@ def corrected_scorer(**changes):
 
 
 @pytest.mark.parametrize("exclude_history", [True, False])
-@pytest.mark.parametrize("changes", [{}, {"two_hops": True, "use_trends": True}])
+@pytest.mark.parametrize(
+    "changes", [{}, {"two_hops": True, "use_trends": True, "use_angles": True}]
+)
 def test_corrections_lower_no_score_and_ignore_batch_mates(exclude_history, changes):
     scorer = corrected_scorer(exclude_history=exclude_history, **changes)
     histories = histories_of(*USERS[1:4])

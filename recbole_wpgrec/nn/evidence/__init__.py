@@ -14,6 +14,7 @@ from torch import Tensor
 from recbole_wpgrec.data.features import Features
 from recbole_wpgrec.data.histories import Floats, Histories, Ints
 from recbole_wpgrec.evaluation.ranking import largest, top_k
+from recbole_wpgrec.nn.evidence.angles import ANGLE_FEATURES, Angles
 from recbole_wpgrec.nn.evidence.habits import HABIT_FEATURES, Clock, Habits
 from recbole_wpgrec.nn.evidence.lags import AGES, GRAPHS, LagGraphs
 from recbole_wpgrec.nn.evidence.likeness import LIKENESS_FEATURES, likeness
@@ -35,6 +36,7 @@ def feature_count(settings: WPGRecSettings) -> int:
         + settings.use_trends * TREND_FEATURES
         + settings.use_time * (HABIT_FEATURES + 1)
         + settings.use_item_features * (LIKENESS_FEATURES + 1)
+        + settings.use_angles * ANGLE_FEATURES
     )
 
 
@@ -86,7 +88,7 @@ class Evidence:
             features,
         )
 
-    def shortlist(self, histories: Histories, scores: Tensor) -> Shortlist:
+    def shortlist(self, histories: Histories, scores: Tensor, angles: Angles | None) -> Shortlist:
         """The candidates of each history, given the network's `scores` on the host."""
         known = Histories(self._counted(histories.items), histories.offsets)
         habits = self.clock and Habits.of(histories, self.clock)
@@ -106,6 +108,8 @@ class Evidence:
         if self.features:
             is_new = self._is_new(candidates)[..., None]
             features += [likeness(self.features, histories, candidates), is_new]
+        if angles:
+            features.append(angles.features(histories, candidates, scores))
         return Shortlist(items, scores, torch.from_numpy(np.concatenate(features, 2, dtype="f")))
 
     def _share(self, share: float) -> int:

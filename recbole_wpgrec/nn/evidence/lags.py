@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from recbole_wpgrec.data.histories import Floats, Histories, Ints
 from recbole_wpgrec.data.visits import visit_starts
@@ -61,6 +62,15 @@ class LagGraphs:
         """The logarithms of `counts`, centred."""
         logarithms = np.log1p(self.counts)
         return (logarithms - logarithms.mean(0)).astype(np.float32)
+
+    def transitions(self) -> list[sp.csr_array]:
+        """The graphs of lag 1, forwards and backwards, as items × items matrices."""
+        graphs, shape = [], (len(self.counts),) * 2
+        for weights in self.weights.T[:2]:
+            edges = np.flatnonzero(weights.view(np.uint16))  # halves are slow to compare
+            parts = weights[edges].astype(np.float32), self.neighbours[edges]
+            graphs.append(sp.csr_array((*parts, np.searchsorted(edges, self.offsets)), shape))
+        return graphs
 
     def sums(self, histories: Histories, candidates: Ints) -> Floats:
         """Sum the edges from each age group of a history to each candidate, over √(its size).

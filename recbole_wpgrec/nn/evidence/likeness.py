@@ -54,13 +54,11 @@ def likeness(features: Features, histories: Histories, candidates: Ints) -> Floa
 
     Returns (rows, candidates, LIKENESS_FEATURES).
     """
-    recent, tokens = histories.last(_COMPARED), features.tokens
-    latest = np.zeros((len(recent), _COMPARED), np.int64)  # the newest first; item 0 has nothing
-    latest[recent.owners, recent.rows_after] = recent.items
+    latest, tokens = histories.newest(_COMPARED), features.tokens  # item 0 has nothing
     cosines = features.vectors[candidates] @ features.vectors[latest].transpose(0, 2, 1)
     matrix = tokens.indptr, tokens.indices, tokens.data
     _add_products(matrix, tokens.shape[1], latest, candidates, cosines)
-    older, counts = cosines[..., 2:], np.maximum(recent.lengths - 2, 1).astype(np.float32)
+    older, counts = cosines[..., 2:], histories.lengths.clip(3, _COMPARED).astype(np.float32) - 2
     summaries = [cosines[..., 0], cosines[..., 1], older.sum(2) / counts[:, None], older.max(2)]
     return 3 * np.stack(summaries, axis=2)
 
