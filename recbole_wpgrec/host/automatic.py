@@ -55,7 +55,7 @@ def plus_settings(shape: Shape) -> dict[str, int | float]:
         "label_smoothing": by_density(0.25 if is_wide else 0.1, 0),  # only if asked for
         "embedding_decay": by_density(0.3, 0.1),
         "weight_average": by_density(0.98, 0.99),
-        # The visits of a period are few and alike, so several small corrections beat a large one.
-        "correction_size": 32 if shape.has_times else 64,
-        "correction_count": 3 if shape.has_times and not is_wide else 1,
+        # A wide correction learns noise from few examples, and from the like ones of a period.
+        "correction_size": 64 if is_wide and not shape.has_times else 32,
+        "correction_count": 1 if is_wide else 3,
     }

@@ -41,7 +41,7 @@ class Correction(nn.Module):
         )
         # A weighted sum learns the simple rules from few visits, and can undo the network's score.
         self.weights = nn.Parameter(torch.empty(features)) if settings.use_time else None
-        self.passes = 5 if settings.use_time else 8  # with times, it is fitted on several periods
+        self.passes = 8 if width > 32 else 5  # a wide MLP takes longer to settle
         self.requires_grad_(False).reset()
 
     def reset(self) -> None:
@@ -87,7 +87,7 @@ class Correction(nn.Module):
 
 
 class Committee(nn.ModuleList):
-    """The mean of several corrections. From few visits, each also learns noise of its own."""
+    """The mean of several corrections. From few examples, each also learns noise of its own."""
 
     def forward(self, shortlist: Shortlist) -> Tensor:
         return torch.stack([member(shortlist) for member in self]).mean(0)
