@@ -94,6 +94,7 @@ class Committee(nn.ModuleList):
 
     def fit(self, examples: Examples, afresh: bool = True) -> None:
         for member in self:
+            assert isinstance(member, Correction)
             member.fit(examples, afresh)
 
 
