@@ -8,7 +8,7 @@ models:
   - {model: WPGRec, datasets: lastfm}
   - {model: WPGRec, datasets: [beauty, sports, ml-1m], seeds: [42]}
   - {model: WPGRec, name: WPGRec refitted, refit: true, eval_step: 0, seeds: [42]}
-  - {model: WPGRec, name: WPGRec as in its paper, config_files: paper, seeds: [42], datasets: [lastfm, beauty]}
+  - {model: WPGRec, name: WPGRec as in its paper, config_files: paper, seeds: [42], datasets: [lastfm, beauty, sports]}
 published:
   - name: WPGRec
     source: Liu et al. 2026, arXiv:2604.21305, taken from a summary of the paper.
