@@ -13,7 +13,7 @@ from recbole_wpgrec.nn.attention import (
 )
 from recbole_wpgrec.nn.boundary import BoundaryTokens
 from recbole_wpgrec.nn.chebyshev import ChebyshevFilter, NoPropagation, UsersOnlyFilter
-from recbole_wpgrec.nn.correction import build_correction
+from recbole_wpgrec.nn.correction import Committee, Correction
 from recbole_wpgrec.nn.dropout import Dropout
 from recbole_wpgrec.nn.embeddings import ItemEmbeddings
 from recbole_wpgrec.nn.enrichment import BandGains, Enrichment, WholeHistory
@@ -82,7 +82,7 @@ def build_network(settings: WPGRecSettings, item_count: int, **own: nn.Module) -
             masks_history=settings.mask_history and settings.exclude_history,
             precision=settings.softmax_precision,
         ),
-        "correction": build_correction(settings),
+        "correction": _correction(settings),
     }
     stages: dict = stock | own
     return WPGRecNetwork(settings=settings, item_count=item_count, **stages)
@@ -95,3 +95,10 @@ def _head(width: int, hidden_width: int, gated_layers: int, dropout: nn.Module) 
         return FeedForward(width, hidden_width, dropout)
     layers = (GatedLayer(width, -(-hidden_width // 3)) for _ in range(gated_layers))
     return nn.Sequential(*layers, dropout)
+
+
+def _correction(settings: WPGRecSettings) -> nn.Module | None:
+    if not settings.lag_neighbours:
+        return None
+    members = [Correction(settings) for _ in range(settings.correction_count)]
+    return Committee(members) if len(members) > 1 else members[0]

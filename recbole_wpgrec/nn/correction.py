@@ -96,10 +96,3 @@ class Committee(nn.ModuleList):
         for member in self:
             assert isinstance(member, Correction)
             member.fit(examples, afresh)
-
-
-def build_correction(settings: WPGRecSettings) -> Correction | Committee | None:
-    if not settings.lag_neighbours:
-        return None
-    members = [Correction(settings) for _ in range(settings.correction_count)]
-    return Committee(members) if len(members) > 1 else members[0]
