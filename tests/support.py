@@ -48,6 +48,13 @@ def histories_of(*lists):
     return Histories.from_lengths(items, np.array([len(items) for items in lists]))
 
 
+def timed(*users):
+    """Histories from (item, time) pairs."""
+    plain = histories_of(*([item for item, _ in rows] for rows in users))
+    times = np.array([time for rows in users for _, time in rows], float)
+    return Histories(plain.items, plain.offsets, times)
+
+
 def as_lists(histories):
     return [part.tolist() for part in np.split(histories.items, histories.offsets[1:-1])]
 

@@ -50,6 +50,8 @@ withheld_share: 0.5
 two_hops: false
 use_trends: false
 use_angles: false
+regression_items: 0
+use_seasons: false
 use_time: false
 hidden_id_prob: 0.0
 taste_decay: 0.93

@@ -9,6 +9,8 @@ candidates: 128
 two_hops: true
 use_trends: true
 use_angles: true
+regression_items: 2048
+use_seasons: true
 hidden_id_prob: 0.1
 taste_decay: 0.98
 new_taste_weight: 6.0

@@ -23,6 +23,11 @@ def in_pieces(numbers: Ints, size: int) -> list[Ints]:
     return [numbers[start : start + size] for start in range(0, len(numbers), size)]
 
 
+def rows_in(table: np.ndarray, items: Ints) -> Ints:
+    """The rows of `items` in a table of the catalogue. A new item gets the padding item's."""
+    return np.where(items < len(table), items, 0)
+
+
 @dataclass(frozen=True)
 class Histories:
     """User `u` has `items[offsets[u] : offsets[u + 1]]`, oldest first.

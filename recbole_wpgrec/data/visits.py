@@ -26,6 +26,18 @@ def follows_a_visit(histories: Histories) -> NDArray[np.bool_]:
     return visit_starts(histories) > histories.offsets[histories.owners]
 
 
+def visit_sizes(histories: Histories) -> Ints:
+    """For each entry of `items`, how many its visit has."""
+    starts = visit_starts(histories)
+    return np.bincount(starts)[starts]
+
+
+def visits_after(histories: Histories) -> Ints:
+    """For each entry of `items`, how many later visits its user has."""
+    visits = np.cumsum(visit_starts(histories) == np.arange(len(histories.items)))
+    return visits[histories.offsets[histories.owners + 1] - 1] - visits
+
+
 def visit_keys(histories: Histories) -> Ints:
     """Keys that sort each visit's entries by item number, so that a file's order is lost."""
     return visit_starts(histories) * (histories.items.max(initial=0) + 1) + histories.items

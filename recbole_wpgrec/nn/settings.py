@@ -60,7 +60,9 @@ class WPGRecSettings(Settings):
     two_hops: bool = False
     use_trends: bool = False
     use_angles: bool = False
+    regression_items: Annotated[int, Field(ge=0, le=16_384)] = 0
     use_time: bool = False
+    use_seasons: bool = False
     use_item_features: bool = False
     hidden_id_prob: Share = 0.0
     taste_decay: Annotated[float, Field(gt=0, le=1)] = 0.93
@@ -68,6 +70,10 @@ class WPGRecSettings(Settings):
     centre_new_items: bool = False
     eval_step: int = 1
     time_limit: float | None = None
+
+    @property
+    def has_seasons(self) -> bool:
+        return self.use_seasons and self.use_time
 
     @model_validator(mode="after")
     def _features_replace_the_graph(self) -> Self:

@@ -21,7 +21,7 @@ from recbole_wpgrec.nn.scoring import Scorer
 
 MOST_EXAMPLES = 12_000
 
-_TARGETS = 24_000  # without times, about as many as are worth withholding
+_TARGETS = 24_000  # without times, about as many as are enough
 _VISITS = 30_000  # with times, as many as are enough
 _CUTS = (0.9, 0.8, 0.7, 0.6)  # of the rows, for as long as the later visits are too few
 _ROWS_AT_ONCE = 1024
@@ -47,9 +47,9 @@ def withheld_periods(histories: Histories, seed: int) -> list[Period]:
 
 
 def _last_items(histories: Histories, rng: np.random.Generator) -> Period:
-    """Some users' last item or, if users are few, their last items."""
+    """Each user's last item or, if users are few, their last items."""
     lengths = histories.lengths
-    wanted = _TARGETS / max(int(np.sum(lengths > 2)), 1)
+    wanted = max(_TARGETS / max(int(np.sum(lengths > 2)), 1), 1)
     counts = np.minimum(wanted + rng.random(len(lengths)), np.maximum(lengths // 10, 1))
     counts = counts.astype(np.int64) * (lengths > 2)  # each keeps a target to train on
     asked = histories.rows_after < counts[histories.owners]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+import support
 from support import histories_of
 
-from recbole_wpgrec.data.histories import Histories
 from recbole_wpgrec.data.queries import later_visits
 from recbole_wpgrec.data.visits import as_visits, repeat_share
 from recbole_wpgrec.evaluation import rules
@@ -11,9 +11,9 @@ from recbole_wpgrec.evaluation.ranking import exclude, top_k
 
 def timed(*users):
     """Histories from each user's {time: items}."""
-    rows = [[(time, item) for time, items in user.items() for item in items] for user in users]
-    times, items = np.array([row for user in rows for row in user]).T
-    return Histories.from_lengths(items, np.array([*map(len, rows)]), times.astype(float))
+    return support.timed(
+        *([(item, time) for time, items in user.items() for item in items] for user in users)
+    )
 
 
 TRAIN = timed({1: [1], 2: [2], 3: [3]}, {1: [1], 2: [2], 4: [4]}, {2: [1], 3: [5], 9: [6]})

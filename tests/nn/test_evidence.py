@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import torch
-from support import as_lists, histories_of, wpgrec_settings
+from support import as_lists, histories_of, timed, wpgrec_settings
 from torch.testing import assert_close
 
 from recbole_wpgrec.data.features import Features
-from recbole_wpgrec.data.histories import Histories
 from recbole_wpgrec.models.curriculum import Curriculum
 from recbole_wpgrec.nn.builder import build_network
 from recbole_wpgrec.nn.content import DescribedEmbeddings
@@ -43,13 +42,6 @@ def dense_graphs():
                     if low <= t - s <= high:
                         graphs[i, j, graph] += 20 / math.sqrt(degrees[i] * degrees[j])
     return graphs.log1p()
-
-
-def timed(*users):
-    """Histories from (item, time) pairs."""
-    plain = histories_of(*([item for item, _ in rows] for rows in users))
-    times = np.array([time for rows in users for _, time in rows], float)
-    return Histories(plain.items, plain.offsets, times)
 
 
 def random_features():
@@ -202,7 +194,8 @@ def corrected_scorer(**changes):
 
 @pytest.mark.parametrize("exclude_history", [True, False])
 @pytest.mark.parametrize(
-    "changes", [{}, {"two_hops": True, "use_trends": True, "use_angles": True}]
+    "changes",
+    [{}, {"two_hops": True, "use_trends": True, "use_angles": True}, {"regression_items": 20}],
 )
 def test_corrections_lower_no_score_and_ignore_batch_mates(exclude_history, changes):
     scorer = corrected_scorer(exclude_history=exclude_history, **changes)
@@ -230,6 +223,12 @@ def test_without_times_each_users_newest_items_are_withheld():
     assert as_lists(counted) == earlier
     later = [item for items, length in zip(USERS, kept, strict=True) for item in items[length:]]
     assert queries.targets.items.tolist() == later
+
+
+def test_every_users_last_item_is_withheld_however_many_users_there_are(monkeypatch):
+    monkeypatch.setattr("recbole_wpgrec.nn.withholding._TARGETS", 2)
+    [(counted, _)] = withheld_periods(histories_of(*USERS), seed=0)
+    assert counted.lengths.tolist() == [0, 1, 2, 4, 8, 24, 69]
 
 
 def test_with_times_each_period_is_asked_of_counts_that_end_before_it():

@@ -4,7 +4,7 @@ Counts are arrays on the host, whatever device holds the network.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,12 +12,14 @@ import torch
 from torch import Tensor
 
 from recbole_wpgrec.data.features import Features
-from recbole_wpgrec.data.histories import Floats, Histories, Ints
+from recbole_wpgrec.data.histories import Floats, Histories, Ints, rows_in
 from recbole_wpgrec.evaluation.ranking import largest, top_k
 from recbole_wpgrec.nn.evidence.angles import ANGLE_FEATURES, Angles
 from recbole_wpgrec.nn.evidence.habits import HABIT_FEATURES, Clock, Habits
 from recbole_wpgrec.nn.evidence.lags import AGES, GRAPHS, LagGraphs
 from recbole_wpgrec.nn.evidence.likeness import LIKENESS_FEATURES, likeness
+from recbole_wpgrec.nn.evidence.regression import REGRESSION_FEATURES, Regression
+from recbole_wpgrec.nn.evidence.seasons import SEASON_FEATURES, Seasons
 from recbole_wpgrec.nn.evidence.trends import TREND_FEATURES, Trends
 from recbole_wpgrec.nn.evidence.walk import WALK_FEATURES, Walk
 from recbole_wpgrec.nn.settings import WPGRecSettings
@@ -37,6 +39,8 @@ def feature_count(settings: WPGRecSettings) -> int:
         + settings.use_time * (HABIT_FEATURES + 1)
         + settings.use_item_features * (LIKENESS_FEATURES + 1)
         + settings.use_angles * ANGLE_FEATURES
+        + bool(settings.regression_items) * REGRESSION_FEATURES
+        + settings.has_seasons * SEASON_FEATURES
     )
 
 
@@ -56,22 +60,32 @@ class Evidence:
     lags: LagGraphs
     trends: Trends | None
     clock: Clock | None
+    regression: Regression | None
+    seasons: Seasons | None
     features: Features | None  # also of the new items, whose numbers follow the catalogue's
 
     @classmethod
     def of(
         cls, settings: WPGRecSettings, train: Histories, item_count: int, features: Features | None
     ) -> Self:
+        popular = settings.regression_items
         return cls(
             settings,
             LagGraphs.of(train, item_count, settings.lag_neighbours),
             Trends.of(train, item_count) if settings.use_trends else None,
             Clock.of(train) if settings.use_time else None,
+            Regression.of(train, item_count, popular) if popular else None,
+            Seasons.of(train, item_count) if settings.has_seasons else None,
             features,
         )
 
     def tensors(self) -> dict[str, Tensor]:
-        arrays = {f"lags.{name}": getattr(self.lags, name) for name in LagGraphs.__annotations__}
+        parts = {"lags": self.lags, "regression": self.regression, "seasons": self.seasons}
+        arrays = {
+            f"{name}.{field.name}": getattr(part, field.name)
+            for name, part in parts.items()
+            for field in (fields(part) if part else ())
+        }
         arrays |= {"trends": self.trends.statistics} if self.trends else {}
         arrays |= {"clock": np.array(self.clock)} if self.clock else {}
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
@@ -80,11 +94,16 @@ class Evidence:
     def from_tensors(
         cls, settings: WPGRecSettings, tensors: dict[str, Tensor], features: Features | None
     ) -> Self:
+        def read[T](kind: type[T], name: str) -> T:
+            return kind(*(tensors[f"{name}.{field}"].numpy() for field in kind.__annotations__))
+
         return cls(
             settings,
-            LagGraphs(*(tensors[f"lags.{name}"].numpy() for name in LagGraphs.__annotations__)),
+            read(LagGraphs, "lags"),
             Trends(tensors["trends"].numpy()) if settings.use_trends else None,
             Clock(*tensors["clock"].tolist()) if settings.use_time else None,
+            read(Regression, "regression") if settings.regression_items else None,
+            read(Seasons, "seasons") if settings.has_seasons else None,
             features,
         )
 
@@ -110,14 +129,17 @@ class Evidence:
             features += [likeness(self.features, histories, candidates), is_new]
         if angles:
             features.append(angles.features(histories, candidates, scores))
+        if self.regression:
+            features.append(self.regression.features(known, counted))
+        if self.seasons and self.clock:
+            features.append(self.seasons.features(self.clock.dated(histories), candidates))
         return Shortlist(items, scores, torch.from_numpy(np.concatenate(features, 2, dtype="f")))
 
     def _share(self, share: float) -> int:
         return math.ceil(share * self.settings.candidates)
 
     def _counted(self, items: Ints) -> Ints:
-        """A new item has the counts of the padding item: none."""
-        return np.where(items < len(self.lags.counts), items, 0)
+        return rows_in(self.lags.counts, items)
 
     def _is_new(self, items: Ints) -> np.ndarray:
         return self.lags.counts[self._counted(items), 0] == 0

@@ -4,6 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
+
+# numba has no half precision, so a loop takes such numbers by their bits and looks them up here.
+HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
 def compiled(loop: Callable[..., Any]) -> Callable[..., Any]:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from recbole_wpgrec.data.histories import Floats, Histories, Ints
 from recbole_wpgrec.data.visits import visit_starts
+from recbole_wpgrec.nn.evidence.own import OwnSums
 
 HABIT_FEATURES = 8 + 6  # of an own item, and of the user
 
@@ -38,8 +38,7 @@ class Clock(NamedTuple):
 class Habits:
     """Ages are counted from a user's last visit, as the time of the next one is not known."""
 
-    own: Histories  # each user's distinct items, ascending
-    of_items: Floats  # (own items, 8)
+    of_items: OwnSums  # 8 columns of logarithms
     of_users: Floats  # (users, 6)
 
     @classmethod
@@ -62,10 +61,7 @@ class Habits:
             1 / (1 + np.log1p(seconds / 60)),
             np.log1p(gap_after) / 5,  # for a click, how long the user stayed
         ]
-        stride = histories.items.max() + 1
-        pairs, pair = np.unique(owners * stride + histories.items, return_inverse=True)
-        adding = sp.csc_array((np.ones(len(pair)), pair, np.arange(len(pair) + 1)))
-        own = Histories.from_lengths(pairs % stride, np.bincount(pairs // stride))
+        own, sums = OwnSums.of(histories, of_rows)
 
         last_gap = (times[last] - visit_times[visit[last] - 1]) * (visits > 1)
         of_users = [
@@ -76,20 +72,15 @@ class Habits:
             np.log1p(seconds[first]) / 5 - 1,
             np.log1p(100 * np.maximum(clock.end - times[last], 0) / clock.span) / 2,
         ]
-        of_items = np.log1p(adding @ np.column_stack(of_rows))
-        return cls(own, of_items.astype(np.float32), np.column_stack(of_users).astype(np.float32))
+        of_items = OwnSums(own, np.log1p(sums).astype(np.float32))
+        return cls(of_items, np.column_stack(of_users).astype(np.float32))
 
     def favourites(self, count: int) -> Histories:
         """The `count` items that each user has had most, with recent visits counting more."""
-        order = np.lexsort((self.of_items[:, 0], self.own.owners))
-        return Histories(self.own.items[order], self.own.offsets).last(count)
+        own, sums = self.of_items
+        return Histories(own.items[np.lexsort((sums[:, 0], own.owners))], own.offsets).last(count)
 
     def features(self, candidates: Ints) -> Floats:
         """(users, candidates, HABIT_FEATURES)."""
-        stride = max(self.own.items.max(), candidates.max()) + 1
-        held = self.own.owners * stride + self.own.items
-        asked = np.arange(len(candidates))[:, None] * stride + candidates
-        places = np.searchsorted(held, asked).clip(max=len(held) - 1)
-        of_items = self.of_items[places] * (held[places] == asked)[..., None]
         of_users = self.of_users[:, None].repeat(candidates.shape[1], axis=1)
-        return np.concatenate([of_items, of_users], axis=2)
+        return np.concatenate([self.of_items.at(candidates), of_users], axis=2)

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from recbole_wpgrec.data.histories import Floats, Histories, Ints
 from recbole_wpgrec.data.visits import visit_starts
-from recbole_wpgrec.nn.evidence.compiled import compiled
+from recbole_wpgrec.nn.evidence.compiled import HALVES, compiled
 
 LAGS = np.array([1, 2, 4, 16])  # the largest lag of each graph: 1, 2, 3–4 and 5–16
 AGES = np.array([1, 2, 4, 8, 50])  # the same for a history's groups; older items are not read
@@ -22,7 +22,6 @@ _GRAPH_OF = np.where(
 )
 _STEP_WEIGHTS = np.array([1, 0.7, 0.7, 0.5, 0.5, 0.35, 0.35, 0.25, 0], np.float32)  # by graph
 _ROWS_AT_ONCE = 2**15  # of the log, while the graphs are built
-_HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)  # numba has none
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ class LagGraphs:
         sizes = np.diff(np.minimum(recent.lengths[:, None], [0, *AGES]))
         scales = (sizes[recent.owners, groups] ** -0.5).astype(np.float32)
         sums = np.zeros((*candidates.shape, len(AGES), GRAPHS), np.float32)
-        graphs = self.offsets, self.neighbours, self.weights.view(np.uint16), _HALVES
+        graphs = self.offsets, self.neighbours, self.weights.view(np.uint16), HALVES
         _sum_edges(graphs, recent.offsets, recent.items, groups, scales, candidates, sums)
         return sums.reshape(*candidates.shape, -1)
 

@@ -6,13 +6,18 @@ from typing import Self
 
 import numpy as np
 
-from recbole_wpgrec.data.histories import Floats, Histories, Ints
+from recbole_wpgrec.data.histories import Floats, Histories, Ints, Times
 
 TREND_FEATURES = 8
 
 _HALF_LIVES = (1, 4, 16, 64)  # ticks
 _TICK = 0.0035  # of a timed log's rows
 _TRENDING = 24
+
+
+def ages_of(times: Times) -> np.ndarray:
+    """For each of `times`, the share of them that are later."""
+    return 1 - np.searchsorted(np.sort(times), times, "right") / len(times)
 
 
 @dataclass(frozen=True)
@@ -24,10 +29,7 @@ class Trends:
     @classmethod
     def of(cls, histories: Histories, item_count: int) -> Self:
         items, times = histories.items, histories.times
-        if times is None:
-            ages = histories.rows_after.astype(float)
-        else:
-            ages = (1 - np.searchsorted(np.sort(times), times, "right") / len(times)) / _TICK
+        ages = histories.rows_after.astype(float) if times is None else ages_of(times) / _TICK
 
         def total(values: np.ndarray | None = None) -> np.ndarray:
             return np.bincount(items, values, item_count)
