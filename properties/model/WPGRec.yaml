@@ -52,6 +52,7 @@ use_trends: false
 use_angles: false
 regression_items: 0
 use_seasons: false
+use_repeats: false
 use_time: false
 hidden_id_prob: 0.0
 taste_decay: 0.93

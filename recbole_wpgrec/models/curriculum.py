@@ -12,8 +12,8 @@ _REFIT_EPOCHS = 16
 class Curriculum:
     """With a correction, the first epochs leave out the newest rows, on which it is fitted.
 
-    If those are several periods, the network catches up on one in each further epoch, and the
-    correction then goes on to the next.
+    If those are several periods, the network catches up on one after the other, and the
+    correction goes on to the next each time.
     """
 
     def __init__(
@@ -22,9 +22,7 @@ class Curriculum:
         self.network, self.histories, self.seed = network, histories, seed
         self.periods: list[Period] = []  # the one that is withheld in each of the first epochs
         if network.correction and (share := network.settings.withheld_share):
-            count = max(int(share * epochs), 1)
-            periods = withheld_periods(histories, seed)[-count:]
-            self.periods = periods[:1] * (count - len(periods)) + periods
+            self.periods = withheld_periods(histories, seed, max(int(share * epochs), 1))
 
     def known(self, epoch: int) -> Histories:
         """The beginning of each user's history. Later items are neither targets nor edges."""

@@ -63,6 +63,7 @@ class WPGRecSettings(Settings):
     regression_items: Annotated[int, Field(ge=0, le=16_384)] = 0
     use_time: bool = False
     use_seasons: bool = False
+    use_repeats: bool = False
     use_item_features: bool = False
     hidden_id_prob: Share = 0.0
     taste_decay: Annotated[float, Field(gt=0, le=1)] = 0.93
@@ -74,6 +75,10 @@ class WPGRecSettings(Settings):
     @property
     def has_seasons(self) -> bool:
         return self.use_seasons and self.use_time
+
+    @property
+    def has_repeats(self) -> bool:
+        return self.use_repeats and self.use_time
 
     @model_validator(mode="after")
     def _features_replace_the_graph(self) -> Self:

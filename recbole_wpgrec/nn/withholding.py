@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,8 @@ from recbole_wpgrec.nn.scoring import Scorer
 
 MOST_EXAMPLES = 12_000
 
-_TARGETS = 24_000  # without times, about as many as are enough
+_TARGETS = 24_000  # without times, about as many as are enough in a period
+_MOST_PERIODS = 3  # without times
 _VISITS = 30_000  # with times, as many as are enough
 _CUTS = (0.9, 0.8, 0.7, 0.6)  # of the rows, for as long as the later visits are too few
 _ROWS_AT_ONCE = 1024
@@ -39,11 +41,20 @@ class Period(NamedTuple):
         return Scorer(network, TrainingGraph(network, self.earlier).tables(), evidence)
 
 
-def withheld_periods(histories: Histories, seed: int) -> list[Period]:
-    """The oldest first. A timed log that has too few visits for any has none."""
-    if histories.times is None:
-        return [_last_items(histories, np.random.default_rng(seed))]
-    return [*_last_tenths(histories)][::-1]
+def withheld_periods(histories: Histories, seed: int, epochs: int) -> list[Period]:
+    """What each of `epochs` withholds, the oldest first. A log of too few visits has nothing."""
+    if histories.times is not None:
+        periods = [*islice(_last_tenths(histories), epochs)][::-1]
+        return periods[:1] * (epochs - len(periods)) + periods
+
+    # Each period gives the correction more examples. A large log has few epochs, and needs one.
+    rng = np.random.default_rng(seed)
+    periods = [_last_items(histories, rng)]
+    while len(periods) < min(epochs - 2, _MOST_PERIODS):
+        if not len((older := _last_items(periods[0].earlier, rng)).queries):
+            break
+        periods.insert(0, older)
+    return [periods[epoch * len(periods) // epochs] for epoch in range(epochs)]
 
 
 def _last_items(histories: Histories, rng: np.random.Generator) -> Period:

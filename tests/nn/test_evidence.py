@@ -218,7 +218,7 @@ def test_pairs_get_their_scores_in_the_catalogue(monkeypatch):
 
 def test_without_times_each_users_newest_items_are_withheld():
     kept = (0, 1, 2, 4, 8, 23, 63)
-    [(counted, queries)] = withheld_periods(histories_of(*USERS), seed=0)
+    [(counted, queries)] = withheld_periods(histories_of(*USERS), seed=0, epochs=1)
     earlier = [items[:length] for items, length in zip(USERS, kept, strict=True)]
     assert as_lists(counted) == earlier
     later = [item for items, length in zip(USERS, kept, strict=True) for item in items[length:]]
@@ -227,13 +227,25 @@ def test_without_times_each_users_newest_items_are_withheld():
 
 def test_every_users_last_item_is_withheld_however_many_users_there_are(monkeypatch):
     monkeypatch.setattr("recbole_wpgrec.nn.withholding._TARGETS", 2)
-    [(counted, _)] = withheld_periods(histories_of(*USERS), seed=0)
+    [(counted, _)] = withheld_periods(histories_of(*USERS), seed=0, epochs=1)
     assert counted.lengths.tolist() == [0, 1, 2, 4, 8, 24, 69]
+
+
+@pytest.mark.parametrize(
+    ("length", "epochs", "kept"),
+    [(9, 6, [6, 6, 7, 7, 8, 8]), (9, 3, [8, 8, 8]), (4, 6, [2, 2, 2, 3, 3, 3]), (2, 6, [2] * 6)],
+)
+def test_a_long_schedule_first_withholds_older_items_too(length, epochs, kept):
+    history = [*range(1, length + 1)]
+    periods = withheld_periods(histories_of(history), seed=0, epochs=epochs)
+    for (counted, queries), count in zip(periods, kept, strict=True):
+        assert counted.items.tolist() == history[:count]
+        assert queries.targets.items.tolist() == history[count : count + 1]
 
 
 def test_with_times_each_period_is_asked_of_counts_that_end_before_it():
     log = timed(*([(1 + (u + t) % 9, 10 * t + u) for t in range(20)] for u in range(5)))
-    periods = withheld_periods(log, seed=0)
+    periods = withheld_periods(log, seed=0, epochs=4)
     assert [(len(rows.items), len(queries)) for rows, queries in periods] == [
         (60, 10), (70, 10), (80, 10), (90, 10)
     ]  # fmt: skip

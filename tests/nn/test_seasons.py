@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from support import timed
 
+from recbole_wpgrec.nn.evidence.habits import Clock
 from recbole_wpgrec.nn.evidence.seasons import Seasons
 
 # At time 0 item 1 has three rows in four, and item 2 the rest. At time 9 item 3 has them all.
@@ -10,7 +11,8 @@ NEW = 7
 
 
 def features(*histories, candidates):
-    return Seasons.of(LOG, 5).features(timed(*histories), np.array([candidates] * len(histories)))
+    candidates = np.array([candidates] * len(histories))
+    return Seasons.of(LOG, 5).features(timed(*histories), candidates, Clock.of(LOG))
 
 
 def test_a_user_is_expected_to_take_what_sold_at_the_time():
@@ -28,12 +30,6 @@ def test_an_older_visit_weighs_less_in_the_second_of_each_pair():
 def test_an_own_item_tells_how_its_sales_have_changed_since():
     [found] = features([(1, 0), (3, 0)], candidates=[1, 2, 3])
     assert found[:, 4] == pytest.approx([np.log(0.1 / 300.1), 0, np.log(400.1 / 0.1)], rel=1e-4)
-
-
-def test_loyalty_counts_items_that_come_again_in_the_very_next_visit():
-    loyal = [(1, 0), (2, 0), (1, 1), (1, 2), (2, 2)]
-    found = features(loyal, [(2, 0)], candidates=[1])[:, 0, 6] / 5
-    assert found == pytest.approx([2 / (3 + 5), 0])
 
 
 def test_a_row_of_a_large_visit_counts_for_less():

@@ -19,6 +19,7 @@ from recbole_wpgrec.nn.evidence.habits import HABIT_FEATURES, Clock, Habits
 from recbole_wpgrec.nn.evidence.lags import AGES, GRAPHS, LagGraphs
 from recbole_wpgrec.nn.evidence.likeness import LIKENESS_FEATURES, likeness
 from recbole_wpgrec.nn.evidence.regression import REGRESSION_FEATURES, Regression
+from recbole_wpgrec.nn.evidence.repeats import REPEAT_FEATURES, Repeats
 from recbole_wpgrec.nn.evidence.seasons import SEASON_FEATURES, Seasons
 from recbole_wpgrec.nn.evidence.trends import TREND_FEATURES, Trends
 from recbole_wpgrec.nn.evidence.walk import WALK_FEATURES, Walk
@@ -41,6 +42,7 @@ def feature_count(settings: WPGRecSettings) -> int:
         + settings.use_angles * ANGLE_FEATURES
         + bool(settings.regression_items) * REGRESSION_FEATURES
         + settings.has_seasons * SEASON_FEATURES
+        + settings.has_repeats * REPEAT_FEATURES
     )
 
 
@@ -62,6 +64,7 @@ class Evidence:
     clock: Clock | None
     regression: Regression | None
     seasons: Seasons | None
+    repeats: Repeats | None
     features: Features | None  # also of the new items, whose numbers follow the catalogue's
 
     @classmethod
@@ -76,11 +79,12 @@ class Evidence:
             Clock.of(train) if settings.use_time else None,
             Regression.of(train, item_count, popular) if popular else None,
             Seasons.of(train, item_count) if settings.has_seasons else None,
+            Repeats.of(train, item_count) if settings.has_repeats else None,
             features,
         )
 
     def tensors(self) -> dict[str, Tensor]:
-        parts = {"lags": self.lags, "regression": self.regression, "seasons": self.seasons}
+        parts = {name: getattr(self, name) for name in ("lags", "regression", "seasons", "repeats")}
         arrays = {
             f"{name}.{field.name}": getattr(part, field.name)
             for name, part in parts.items()
@@ -104,6 +108,7 @@ class Evidence:
             Clock(*tensors["clock"].tolist()) if settings.use_time else None,
             read(Regression, "regression") if settings.regression_items else None,
             read(Seasons, "seasons") if settings.has_seasons else None,
+            read(Repeats, "repeats") if settings.has_repeats else None,
             features,
         )
 
@@ -132,7 +137,9 @@ class Evidence:
         if self.regression:
             features.append(self.regression.features(known, counted))
         if self.seasons and self.clock:
-            features.append(self.seasons.features(self.clock.dated(histories), candidates))
+            features.append(self.seasons.features(histories, candidates, self.clock))
+        if self.repeats and self.clock:
+            features.append(self.repeats.features(histories, candidates, self.clock))
         return Shortlist(items, scores, torch.from_numpy(np.concatenate(features, 2, dtype="f")))
 
     def _share(self, share: float) -> int:

@@ -10,10 +10,11 @@ import numpy as np
 
 from recbole_wpgrec.data.histories import Floats, Histories, Ints, Times, rows_in
 from recbole_wpgrec.data.visits import visit_sizes, visits_after
+from recbole_wpgrec.nn.evidence.habits import Clock
 from recbole_wpgrec.nn.evidence.own import OwnSums
 from recbole_wpgrec.nn.evidence.trends import ages_of
 
-SEASON_FEATURES = 4 + 3 + 2  # of what was to be expected, of the user's own rows, and of the item
+SEASON_FEATURES = 4 + 2 + 2  # of what was to be expected, of the user's own rows, and of the item
 
 _SEASONS = 40  # each has as many of the log's rows
 _DECAYS = np.array([1, 0.7])  # the weight of each older visit
@@ -39,8 +40,9 @@ class Seasons:
         recent = [np.bincount(items, worth * 0.5 ** (ages / x), item_count) for x in _HALF_LIVES]
         return cls(starts, shares, np.log(np.column_stack(recent) + 0.3, dtype="f") / 1.5 - 1)
 
-    def features(self, histories: Histories, candidates: Ints) -> Floats:
-        """(rows, candidates, SEASON_FEATURES). The histories have times."""
+    def features(self, histories: Histories, candidates: Ints, clock: Clock) -> Floats:
+        """(rows, candidates, SEASON_FEATURES)."""
+        histories = clock.dated(histories)
         assert histories.times is not None
         seasons = np.searchsorted(self.starts, histories.times, "right")
         had_rows, rows = rows_in(self.shares, histories.items), rows_in(self.shares, candidates)
@@ -64,18 +66,6 @@ class Seasons:
             np.log((had + 0.2) / (expected + 0.2)),
             rises / np.maximum(had[..., 0], 1),
             np.log1p(by_visit),
-            np.broadcast_to(5 * _loyalty(histories, later)[:, None], candidates.shape),
             self.of_late[rows],
         ]
         return np.dstack(features).astype(np.float32)
-
-
-def _loyalty(histories: Histories, later: Ints) -> np.ndarray:
-    """The share of a user's items that came again in the very next visit."""
-    order = np.argsort(
-        histories.owners * (histories.items.max() + 1) + histories.items, stable=True
-    )
-    owners, items = histories.owners[order], histories.items[order]
-    again = (np.diff(owners) == 0) & (np.diff(items) == 0) & (np.diff(later[order]) == -1)
-    chances = np.bincount(histories.owners, later > 0)
-    return np.bincount(owners[1:], again, len(histories)) / (chances + 5)
