@@ -5,6 +5,7 @@ models:
   - WPGRecPlus
   - {model: WPGRecPlus, name: WPGRecPlus with features, use_item_features: true, datasets: [beauty, sports]}
   - {model: WPGRecPlus, name: WPGRecPlus refitted, refit: true, eval_step: 0, datasets: [lastfm, beauty, sports]}
+  - {model: WPGRecPlus, name: WPGRecPlus refitted, refit: true, eval_step: 0, datasets: ml-1m, seeds: [42]}
   - {model: WPGRec, datasets: lastfm}
   - {model: WPGRec, datasets: [beauty, sports, ml-1m], seeds: [42]}
   - {model: WPGRec, name: WPGRec refitted, refit: true, eval_step: 0, seeds: [42]}
