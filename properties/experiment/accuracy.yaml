@@ -4,8 +4,7 @@ datasets: [lastfm, beauty, sports, ml-1m]
 models:
   - WPGRecPlus
   - {model: WPGRecPlus, name: WPGRecPlus with features, use_item_features: true, datasets: [beauty, sports]}
-  - {model: WPGRecPlus, name: WPGRecPlus refitted, refit: true, eval_step: 0, datasets: [lastfm, beauty, sports]}
-  - {model: WPGRecPlus, name: WPGRecPlus refitted, refit: true, eval_step: 0, datasets: ml-1m, seeds: [42]}
+  - {model: WPGRecPlus, name: WPGRecPlus refitted, refit: true, eval_step: 0}
   - {model: WPGRec, datasets: lastfm}
   - {model: WPGRec, datasets: [beauty, sports, ml-1m], seeds: [42]}
   - {model: WPGRec, name: WPGRec refitted, refit: true, eval_step: 0, seeds: [42]}
