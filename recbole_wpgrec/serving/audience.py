@@ -17,7 +17,7 @@ from recbole_wpgrec.data.options import ReadOptions
 from recbole_wpgrec.data.values import id_index, listed_ids
 from recbole_wpgrec.data.visits import as_visits
 from recbole_wpgrec.errors import InputError
-from recbole_wpgrec.nn.evidence.habits import Clock
+from recbole_wpgrec.nn.evidence.dated import Clock
 from recbole_wpgrec.serving.catalogue import Numbering
 
 logger = logging.getLogger(__name__)

@@ -17,7 +17,8 @@ from recbole_wpgrec.nn.correction import Examples
 from recbole_wpgrec.nn.embeddings import ItemEmbeddings
 from recbole_wpgrec.nn.evidence import Evidence, Shortlist, feature_count, lags
 from recbole_wpgrec.nn.evidence.angles import Angles
-from recbole_wpgrec.nn.evidence.habits import Clock, Habits
+from recbole_wpgrec.nn.evidence.dated import Clock
+from recbole_wpgrec.nn.evidence.habits import Habits
 from recbole_wpgrec.nn.evidence.lags import LagGraphs
 from recbole_wpgrec.nn.evidence.likeness import NewItems, likeness
 from recbole_wpgrec.nn.evidence.trends import Trends
@@ -84,7 +85,7 @@ def test_an_item_keeps_its_heaviest_edges():
 
 def test_habits_count_a_users_own_items_by_visit_and_by_age():
     histories = timed([(4, 0), (7, 0), (4, 600), (9, 1200)], [(7, 50)])
-    habits = Habits.of(histories, Clock(end=1200, span=3600, gap=600))
+    habits = Habits.of(Clock(end=1200, span=3600, gap=600).dated(histories))
     features = np.expm1(habits.features(np.array([[4, 9, 5], [4, 7, 8]])))
     by_visits, in_last_visit, count, by_age = (features[..., n] for n in (1, 2, 3, 5))
     assert by_visits == pytest.approx(np.array([[0.25 + 0.5, 1, 0], [0, 1, 0]]))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import histories_of, timed
 
-from recbole_wpgrec.nn.evidence.habits import Clock
+from recbole_wpgrec.nn.evidence.dated import Clock
 from recbole_wpgrec.nn.evidence.repeats import Repeats
 
 # Everyone takes item 1 on every visit, and item 2 only on the first.
@@ -13,7 +13,8 @@ CLOCK = Clock(end=100, span=100, gap=10)
 
 
 def features(histories, *candidates):
-    return Repeats.of(LOG, 4).features(histories, np.array([candidates] * len(histories)), CLOCK)
+    repeats = Repeats.of(CLOCK.dated(LOG), 4)
+    return repeats.features(CLOCK.dated(histories), np.array([candidates] * len(histories)))
 
 
 def test_an_item_that_comes_again_is_lifted_and_an_unknown_one_is_not():

@@ -2,17 +2,18 @@ import numpy as np
 import pytest
 from support import timed
 
-from recbole_wpgrec.nn.evidence.habits import Clock
+from recbole_wpgrec.nn.evidence.dated import Clock
 from recbole_wpgrec.nn.evidence.seasons import Seasons
 
 # At time 0 item 1 has three rows in four, and item 2 the rest. At time 9 item 3 has them all.
 LOG = timed(*[[(1, 0)]] * 300, *[[(2, 0)]] * 100, *[[(3, 9)]] * 400)
 NEW = 7
+dated = Clock.of(LOG).dated
 
 
 def features(*histories, candidates):
     candidates = np.array([candidates] * len(histories))
-    return Seasons.of(LOG, 5).features(timed(*histories), candidates, Clock.of(LOG))
+    return Seasons.of(dated(LOG), 5).features(dated(timed(*histories)), candidates)
 
 
 def test_a_user_is_expected_to_take_what_sold_at_the_time():
@@ -34,7 +35,7 @@ def test_an_own_item_tells_how_its_sales_have_changed_since():
 
 def test_a_row_of_a_large_visit_counts_for_less():
     log = timed([(1, 0)], [(2, 0), (3, 0), (4, 0), (5, 0)])
-    counts = np.exp(1.5 * (Seasons.of(log, 6).of_late[:, 0] + 1)) - 0.3
+    counts = np.exp(1.5 * (Seasons.of(dated(log), 6).of_late[:, 0] + 1)) - 0.3
     assert counts == pytest.approx([0, 20, 5, 5, 5, 5], abs=1e-4)
 
 

@@ -15,7 +15,8 @@ from recbole_wpgrec.data.features import Features
 from recbole_wpgrec.data.histories import Floats, Histories, Ints, rows_in
 from recbole_wpgrec.evaluation.ranking import largest, top_k
 from recbole_wpgrec.nn.evidence.angles import ANGLE_FEATURES, Angles
-from recbole_wpgrec.nn.evidence.habits import HABIT_FEATURES, Clock, Habits
+from recbole_wpgrec.nn.evidence.dated import Clock
+from recbole_wpgrec.nn.evidence.habits import HABIT_FEATURES, Habits
 from recbole_wpgrec.nn.evidence.lags import AGES, GRAPHS, LagGraphs
 from recbole_wpgrec.nn.evidence.likeness import LIKENESS_FEATURES, likeness
 from recbole_wpgrec.nn.evidence.regression import REGRESSION_FEATURES, Regression
@@ -71,15 +72,16 @@ class Evidence:
     def of(
         cls, settings: WPGRecSettings, train: Histories, item_count: int, features: Features | None
     ) -> Self:
-        popular = settings.regression_items
+        popular, clock = settings.regression_items, Clock.of(train) if settings.use_time else None
+        log = clock and clock.dated(train)
         return cls(
             settings,
             LagGraphs.of(train, item_count, settings.lag_neighbours),
             Trends.of(train, item_count) if settings.use_trends else None,
-            Clock.of(train) if settings.use_time else None,
+            clock,
             Regression.of(train, item_count, popular) if popular else None,
-            Seasons.of(train, item_count) if settings.has_seasons else None,
-            Repeats.of(train, item_count) if settings.has_repeats else None,
+            Seasons.of(log, item_count) if log and settings.has_seasons else None,
+            Repeats.of(log, item_count) if log and settings.has_repeats else None,
             features,
         )
 
@@ -115,7 +117,8 @@ class Evidence:
     def shortlist(self, histories: Histories, scores: Tensor, angles: Angles | None) -> Shortlist:
         """The candidates of each history, given the network's `scores` on the host."""
         known = Histories(self._counted(histories.items), histories.offsets)
-        habits = self.clock and Habits.of(histories, self.clock)
+        dated = self.clock and self.clock.dated(histories)
+        habits = Habits.of(dated) if dated else None
         walk = Walk.of(self.lags, known, self._share(3 / 8)) if self.settings.two_hops else None
         items, scores = self._candidates(histories, scores, habits, walk)
 
@@ -136,10 +139,10 @@ class Evidence:
             features.append(angles.features(histories, candidates, scores))
         if self.regression:
             features.append(self.regression.features(known, counted))
-        if self.seasons and self.clock:
-            features.append(self.seasons.features(histories, candidates, self.clock))
-        if self.repeats and self.clock:
-            features.append(self.repeats.features(histories, candidates, self.clock))
+        if dated and self.seasons:
+            features.append(self.seasons.features(dated, candidates))
+        if dated and self.repeats:
+            features.append(self.repeats.features(dated, candidates))
         return Shortlist(items, scores, torch.from_numpy(np.concatenate(features, 2, dtype="f")))
 
     def _share(self, share: float) -> int:

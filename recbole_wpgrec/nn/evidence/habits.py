@@ -1,55 +1,30 @@
 """What a user has had, how often and how long ago, and the rhythm of their visits."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from recbole_wpgrec.data.histories import Floats, Histories, Ints
 from recbole_wpgrec.data.visits import visit_starts
-from recbole_wpgrec.nn.evidence.own import OwnSums
+from recbole_wpgrec.nn.evidence.dated import Dated, OwnSums
 
 HABIT_FEATURES = 8 + 6  # of an own item, and of the user
 
 
-class Clock(NamedTuple):
-    """A training log's measures of time, in seconds."""
-
-    end: float
-    span: float
-    gap: float  # the usual one between two visits of a user
-
-    @classmethod
-    def of(cls, histories: Histories) -> Self:
-        assert histories.times is not None
-        gaps = np.diff(histories.times)[np.diff(histories.owners) == 0]
-        gap = np.median(gaps[gaps > 0]) if gaps.any() else 1
-        return cls(float(histories.times.max()), max(np.ptp(histories.times), 1), float(gap))
-
-    def dated(self, histories: Histories) -> Histories:
-        """Without times, each item is a visit, and they come at the usual pace up to the end."""
-        if histories.times is not None:
-            return histories
-        times = self.end - self.gap * histories.rows_after
-        return Histories(histories.items, histories.offsets, times)
-
-
 @dataclass(frozen=True)
 class Habits:
-    """Ages are counted from a user's last visit, as the time of the next one is not known."""
-
     of_items: OwnSums  # 8 columns of logarithms
     of_users: Floats  # (users, 6)
 
     @classmethod
-    def of(cls, histories: Histories, clock: Clock) -> Self:
-        times, owners = clock.dated(histories).times, histories.owners
-        assert times is not None
+    def of(cls, histories: Dated) -> Self:
+        times, owners, clock = histories.times, histories.owners, histories.clock
+        later_visits, seconds = histories.later_visits, histories.seconds_ago
         first, last = histories.offsets[:-1], histories.offsets[1:] - 1
         begins = visit_starts(histories) == np.arange(len(times))
         visit, visit_times = np.cumsum(begins) - 1, times[begins]
-        visits = visit[last] - visit[first] + 1
-        later_visits, seconds = visit[last][owners] - visit, times[last][owners] - times
+        visits = later_visits[first] + 1
         gap_after = np.diff(visit_times, append=0)[visit] * (later_visits > 0)
         of_rows = [
             0.85**later_visits,
@@ -61,7 +36,7 @@ class Habits:
             1 / (1 + np.log1p(seconds / 60)),
             np.log1p(gap_after) / 5,  # for a click, how long the user stayed
         ]
-        own, sums = OwnSums.of(histories, of_rows)
+        own, sums = histories.own_sums(of_rows)
 
         last_gap = (times[last] - visit_times[visit[last] - 1]) * (visits > 1)
         of_users = [

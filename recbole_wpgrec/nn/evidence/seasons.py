@@ -8,11 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from recbole_wpgrec.data.histories import Floats, Histories, Ints, Times, rows_in
-from recbole_wpgrec.data.visits import visit_sizes, visits_after
-from recbole_wpgrec.nn.evidence.habits import Clock
-from recbole_wpgrec.nn.evidence.own import OwnSums
-from recbole_wpgrec.nn.evidence.trends import ages_of
+from recbole_wpgrec.data.histories import Floats, Ints, Times, rows_in
+from recbole_wpgrec.data.visits import visit_sizes
+from recbole_wpgrec.nn.evidence.dated import Dated
 
 SEASON_FEATURES = 4 + 2 + 2  # of what was to be expected, of the user's own rows, and of the item
 
@@ -29,32 +27,28 @@ class Seasons:
     of_late: Floats  # (items, 2): recent counts, in which each visit weighs the same
 
     @classmethod
-    def of(cls, histories: Histories, item_count: int) -> Self:
+    def of(cls, histories: Dated, item_count: int) -> Self:
         items, times = histories.items, histories.times
-        assert times is not None
         starts = np.quantile(times, np.arange(1, _SEASONS) / _SEASONS)
         cells = items * _SEASONS + np.searchsorted(starts, times, "right")
         counts = np.bincount(cells, minlength=item_count * _SEASONS).reshape(-1, _SEASONS)
         shares = np.divide(counts.astype(np.float32) + 0.1, counts.sum(0) + 1, dtype=np.float32)
-        ages, worth = ages_of(times), _USUAL_VISIT / visit_sizes(histories)
+        ages, worth = histories.ages, _USUAL_VISIT / visit_sizes(histories)
         recent = [np.bincount(items, worth * 0.5 ** (ages / x), item_count) for x in _HALF_LIVES]
         return cls(starts, shares, np.log(np.column_stack(recent) + 0.3, dtype="f") / 1.5 - 1)
 
-    def features(self, histories: Histories, candidates: Ints, clock: Clock) -> Floats:
+    def features(self, histories: Dated, candidates: Ints) -> Floats:
         """(rows, candidates, SEASON_FEATURES)."""
-        histories = clock.dated(histories)
-        assert histories.times is not None
         seasons = np.searchsorted(self.starts, histories.times, "right")
         had_rows, rows = rows_in(self.shares, histories.items), rows_in(self.shares, candidates)
-        later = visits_after(histories)
+        later = histories.later_visits
         weights = _DECAYS ** later[:, None]
-        own = OwnSums.of(
-            histories,
+        own = histories.own_sums(
             [
                 *weights.T,
                 np.log(self.shares[had_rows, -1] / self.shares[had_rows, seasons]),
                 0.85**later * _USUAL_VISIT / visit_sizes(histories),
-            ],
+            ]
         ).at(candidates)
         had, rises, by_visit = own[..., :2], own[..., 2], own[..., 3]
 

@@ -6,18 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from recbole_wpgrec.data.histories import Floats, Histories, Ints, Times
+from recbole_wpgrec.data.histories import Floats, Histories, Ints
+from recbole_wpgrec.nn.evidence.dated import ages_of
 
 TREND_FEATURES = 8
 
 _HALF_LIVES = (1, 4, 16, 64)  # ticks
 _TICK = 0.0035  # of a timed log's rows
 _TRENDING = 24
-
-
-def ages_of(times: Times) -> np.ndarray:
-    """For each of `times`, the share of them that are later."""
-    return 1 - np.searchsorted(np.sort(times), times, "right") / len(times)
 
 
 @dataclass(frozen=True)
