@@ -53,6 +53,7 @@ use_angles: false
 regression_items: 0
 use_seasons: false
 use_repeats: false
+use_browsing: false
 use_time: false
 hidden_id_prob: 0.0
 taste_decay: 0.93

@@ -12,6 +12,7 @@ use_angles: true
 regression_items: 2048
 use_seasons: true
 use_repeats: true
+use_browsing: true
 hidden_id_prob: 0.1
 taste_decay: 0.98
 new_taste_weight: 6.0

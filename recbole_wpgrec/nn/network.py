@@ -117,7 +117,8 @@ class WPGRecNetwork(nn.Module):
         """
         items: Ints | slice
         if sample:
-            others = np.setdiff1d(prefixes.new_edges.items, sample.items)
+            read = np.sort(pd.unique(prefixes.new_edges.items))  # np.unique is many times slower
+            others = np.setdiff1d(read, sample.items, assume_unique=True)
             vectors = self.look_up(np.concatenate([sample.items, others]))
             columns = np.where(vectors.rows < len(sample.items), vectors.rows, -1)
             items, chosen = sample.items, slice(len(sample.items))

@@ -64,6 +64,7 @@ class WPGRecSettings(Settings):
     use_time: bool = False
     use_seasons: bool = False
     use_repeats: bool = False
+    use_browsing: bool = False
     use_item_features: bool = False
     hidden_id_prob: Share = 0.0
     taste_decay: Annotated[float, Field(gt=0, le=1)] = 0.93
@@ -79,6 +80,10 @@ class WPGRecSettings(Settings):
     @property
     def has_repeats(self) -> bool:
         return self.use_repeats and self.use_time
+
+    @property
+    def has_browsing(self) -> bool:
+        return self.use_browsing and self.use_time
 
     @model_validator(mode="after")
     def _features_replace_the_graph(self) -> Self:

@@ -5,7 +5,7 @@ Counts are arrays on the host, whatever device holds the network.
 
 import math
 from dataclasses import dataclass, fields
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -15,6 +15,11 @@ from recbole_wpgrec.data.features import Features
 from recbole_wpgrec.data.histories import Floats, Histories, Ints, rows_in
 from recbole_wpgrec.evaluation.ranking import largest, top_k
 from recbole_wpgrec.nn.evidence.angles import ANGLE_FEATURES, Angles
+from recbole_wpgrec.nn.evidence.browsing import (
+    BROWSING_FEATURES,
+    browsing_features,
+    recent_transitions,
+)
 from recbole_wpgrec.nn.evidence.dated import Clock
 from recbole_wpgrec.nn.evidence.habits import HABIT_FEATURES, Habits
 from recbole_wpgrec.nn.evidence.lags import AGES, GRAPHS, LagGraphs
@@ -25,6 +30,9 @@ from recbole_wpgrec.nn.evidence.seasons import SEASON_FEATURES, Seasons
 from recbole_wpgrec.nn.evidence.trends import TREND_FEATURES, Trends
 from recbole_wpgrec.nn.evidence.walk import WALK_FEATURES, Walk
 from recbole_wpgrec.nn.settings import WPGRecSettings
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 NO_CHANCE = -1e4  # the score of an excluded item on the shortlist of a tiny catalogue
 
@@ -44,6 +52,7 @@ def feature_count(settings: WPGRecSettings) -> int:
         + bool(settings.regression_items) * REGRESSION_FEATURES
         + settings.has_seasons * SEASON_FEATURES
         + settings.has_repeats * REPEAT_FEATURES
+        + settings.has_browsing * BROWSING_FEATURES
     )
 
 
@@ -66,27 +75,31 @@ class Evidence:
     regression: Regression | None
     seasons: Seasons | None
     repeats: Repeats | None
+    recent: LagGraphs | None
     features: Features | None  # also of the new items, whose numbers follow the catalogue's
 
     @classmethod
     def of(
         cls, settings: WPGRecSettings, train: Histories, item_count: int, features: Features | None
     ) -> Self:
-        popular, clock = settings.regression_items, Clock.of(train) if settings.use_time else None
+        popular, limit = settings.regression_items, settings.lag_neighbours
+        clock = Clock.of(train) if settings.use_time else None
         log = clock and clock.dated(train)
         return cls(
             settings,
-            LagGraphs.of(train, item_count, settings.lag_neighbours),
+            LagGraphs.of(train, item_count, limit),
             Trends.of(train, item_count) if settings.use_trends else None,
             clock,
             Regression.of(train, item_count, popular) if popular else None,
             Seasons.of(log, item_count) if log and settings.has_seasons else None,
             Repeats.of(log, item_count) if log and settings.has_repeats else None,
+            recent_transitions(log, item_count, limit) if log and settings.has_browsing else None,
             features,
         )
 
     def tensors(self) -> dict[str, Tensor]:
-        parts = {name: getattr(self, name) for name in ("lags", "regression", "seasons", "repeats")}
+        names = "lags", "regression", "seasons", "repeats", "recent"
+        parts = {name: getattr(self, name) for name in names}
         arrays = {
             f"{name}.{field.name}": getattr(part, field.name)
             for name, part in parts.items()
@@ -100,8 +113,8 @@ class Evidence:
     def from_tensors(
         cls, settings: WPGRecSettings, tensors: dict[str, Tensor], features: Features | None
     ) -> Self:
-        def read[T](kind: type[T], name: str) -> T:
-            return kind(*(tensors[f"{name}.{field}"].numpy() for field in kind.__annotations__))
+        def read[T: DataclassInstance](kind: type[T], name: str) -> T:
+            return kind(*(tensors[f"{name}.{field.name}"].numpy() for field in fields(kind)))
 
         return cls(
             settings,
@@ -111,6 +124,7 @@ class Evidence:
             read(Regression, "regression") if settings.regression_items else None,
             read(Seasons, "seasons") if settings.has_seasons else None,
             read(Repeats, "repeats") if settings.has_repeats else None,
+            read(LagGraphs, "recent") if settings.has_browsing else None,
             features,
         )
 
@@ -143,6 +157,8 @@ class Evidence:
             features.append(self.seasons.features(dated, candidates))
         if dated and self.repeats:
             features.append(self.repeats.features(dated, candidates))
+        if self.recent:
+            features.append(browsing_features(self.lags, self.recent, known, counted))
         return Shortlist(items, scores, torch.from_numpy(np.concatenate(features, 2, dtype="f")))
 
     def _share(self, share: float) -> int:

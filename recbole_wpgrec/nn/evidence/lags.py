@@ -21,6 +21,7 @@ _GRAPH_OF = np.where(
     _EVERY_LAG, 2 * np.searchsorted(LAGS, abs(_EVERY_LAG)) + (_EVERY_LAG < 0), GRAPHS - 1
 )
 _STEP_WEIGHTS = np.array([1, 0.7, 0.7, 0.5, 0.5, 0.35, 0.35, 0.25, 0], np.float32)  # by graph
+_BY_DIRECTION = _STEP_WEIGHTS[:, None] * np.eye(2, dtype=np.float32)[np.arange(GRAPHS) % 2]
 _ROWS_AT_ONCE = 2**15  # of the log, while the graphs are built
 
 
@@ -84,6 +85,11 @@ class LagGraphs:
         graphs = self.offsets, self.neighbours, self.weights.view(np.uint16), HALVES
         _sum_edges(graphs, recent.offsets, recent.items, groups, scales, candidates, sums)
         return sums.reshape(*candidates.shape, -1)
+
+    def ties(self, histories: Histories, candidates: Ints) -> Floats:
+        """`sums`, with the graphs of each direction as one: (rows, candidates, groups × 2)."""
+        sums = self.sums(histories, candidates).reshape(-1, GRAPHS)
+        return (sums @ _BY_DIRECTION).reshape(*candidates.shape, -1)
 
     def step(self, starts: Histories, amounts: Floats) -> Floats:
         """Spread the `amounts` on each row's items over their neighbours: (rows, items)."""
