@@ -40,7 +40,7 @@ def _among_new(score: Callable[[Histories], Tensor], queries: Queries, first_new
             histories, wanted = queries.histories(index), targets.take(index)
             scores = exclude(score(histories), pairs(histories))
             scores[:, :first_new] = -torch.inf
-            found = hits(wanted, top_k(scores, _K)[1].numpy())
+            found = hits(wanted, top_k(scores, _K)[1].cpu().numpy())
             figures[index] = found @ gains / gains.cumsum()[wanted.lengths.clip(max=_K) - 1]
     return float(np.nanmean(queries.by_user(figures)))
 

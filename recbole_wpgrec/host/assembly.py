@@ -124,7 +124,7 @@ def create_trainer(config: Config, dataset: ProtocolDataset) -> Trainer:
 
 def _build_trainer(config: Config, dataset: ProtocolDataset) -> Trainer:
     init_seed(config["seed"], config["reproducibility"])
-    if config["device"].type == "cuda":
+    if config["device"].type == "cuda" and config["device"].index is not None:
         torch.cuda.set_device(config["device"])  # for the models that call .cuda()
     # RecBole's models stumble over a missing field, file or package. A user's may have a bug.
     missing = (

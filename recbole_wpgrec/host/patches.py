@@ -58,6 +58,7 @@ def repair() -> None:
     _allow_recboles_checkpoints()
     _let_collector_hold_plain_values()
     _let_spawned_workers_take_generators()
+    _choose_hard_negatives_on_the_host()
     if not hasattr(sp.dok_matrix, "_update"):  # LightGCN, NGCF and others call it
         sp.dok_matrix._update = lambda matrix, entries: matrix._dict.update(entries)
     # Any sequential model imports SINE, which turns on anomaly detection and slows all training.
@@ -133,6 +134,12 @@ def _let_collector_hold_plain_values() -> None:
         return collected
 
     replace(import_module("recbole.evaluator").Collector, "get_data_struct", get_data_struct)
+
+
+def _choose_hard_negatives_on_the_host() -> None:
+    """RecBole indexes its candidates, which are on the CPU, with the GPU's choice among them."""
+    on_host = StandIn(torch, max=lambda scores, dim: scores.cpu().max(dim))
+    vars(import_module("recbole.data.dataloader.abstract_dataloader")).update(torch=on_host)
 
 
 def _let_spawned_workers_take_generators() -> None:

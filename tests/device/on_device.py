@@ -26,6 +26,7 @@ def choose_the_stand_in(monkeypatch):
     monkeypatch.setattr(configuration, "choose_device", choose_device)
     stand_in.launches.clear()
     stand_in.waits.clear()
+    stand_in.faults.clear()
 
 
 def small(model):
@@ -78,6 +79,21 @@ def test_a_run_resumes_and_its_model_serves_on_the_cpu(toy, monkeypatch, caplog,
         served = Recommender.load("a").recommend(k=3)
         assert served.item_id.tolist() == listed.item_id.tolist()
         assert served.score.tolist() == pytest.approx(listed.score.tolist(), abs=1e-4)
+
+
+def test_a_shortcut_that_does_not_fit_leaves_the_device_whole(toy, caplog):
+    """CORE gives no output for each step, so one pass would ask for rows that are not there."""
+    caplog.set_level("INFO")
+    run("CORE", "toy", **QUICK | {"epochs": 1})
+    assert not stand_in.faults
+    assert "validation without padding" in caplog.text
+
+
+def test_a_model_on_the_device_chooses_its_hard_negatives(toy):
+    negatives = {"distribution": "uniform", "sample_num": 1, "dynamic": True, "candidate_num": 2}
+    settings = SMALL | {"epochs": 1, "train_neg_sample_args": negatives}
+    there, here = (run("BPR", "toy", use_gpu=gpu, **settings) for gpu in (True, False))
+    assert there["curve"][0]["loss"] == pytest.approx(here["curve"][0]["loss"], rel=1e-5)
 
 
 @pytest.mark.parametrize("model", OURS)

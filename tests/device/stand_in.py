@@ -14,6 +14,7 @@ from torch.utils import _foreach_utils, backend_registration
 launches = Counter()  # operators that compute on the device. On a GPU each is a kernel, or a few
 transfers = Counter()  # copies from or to the host
 waits = Counter()  # operators at which the host waits until the device has caught up
+faults = Counter()  # operators that failed. After a bad index, a GPU refuses all further work
 
 _FREE = ("empty", "new_empty", "_unsafe_view", "_has_compatible")  # how their names begin
 _COPIES = {"copy_", "_copy_from", "_to_copy"}
@@ -84,7 +85,11 @@ def _compute(operator, *args, **kwargs):
     if "device" in kwargs:
         kwargs["device"] = torch.device("cpu")
     plain, named = _map(_held, [args, kwargs])
-    result = operator(*plain, **named)
+    try:
+        result = operator(*plain, **named)
+    except IndexError, RuntimeError:
+        faults[name] += 1
+        raise
     if to_host:
         return result
     if not operator._schema.is_mutable:

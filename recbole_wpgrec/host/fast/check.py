@@ -19,17 +19,23 @@ from recbole_wpgrec.data.histories import Ints
 from recbole_wpgrec.host.fast.layers import faster_layers
 from recbole_wpgrec.host.fast.passes import assign_passes, has_plain_windows, shared_batch
 from recbole_wpgrec.host.fast.shortcuts import Shortcuts
+from recbole_wpgrec.host.patches import to_device
 
 logger = logging.getLogger(__name__)
 
 TIGHT_GROUPS = (0, 2**20)  # no padding is left, so a model that needs any shows it
+_CPU = torch.device("cpu")
 _PASSES, _ROWS_A_PASS = 6, 4
 _NOISE = 0.05  # on the weights: a path that starts out closed, or weak, must show too
 _TOLERANCE = 1e-4  # of a tensor's largest entry
 
 
 class Check:
-    """Every trial runs on a copy of the model, and puts the random generators back."""
+    """Every trial runs on a copy of the model, and puts the random generators back.
+
+    The copy is on the CPU. A shortcut that does not fit may index out of range, and after that a
+    GPU would refuse all further work of the process.
+    """
 
     def __init__(self, model: Model, loader: TrainDataLoader) -> None:
         self.model, self.loader = model, loader
@@ -79,7 +85,7 @@ class Check:
         return any(_agree([total], self.gradients[:1]) for total in totals)
 
     def _inputs(self, rows: slice = slice(None)) -> Interaction:
-        return copy.deepcopy(self.batch[rows]).to(self.model.device)
+        return copy.deepcopy(self.batch[rows])
 
     def _loss(self, model: Model, rows: slice = slice(None)) -> Any:
         return model.calculate_loss(self._inputs(rows))
@@ -90,12 +96,15 @@ class Check:
 
     def _copy(self) -> Model:
         kept = (self.loader._dataset, self.loader.config)
-        return copy.deepcopy(self.model, {id(large): large for large in kept})
+        stand_ins = {id(large): large for large in kept} | {id(self.model.device): _CPU}
+        model = copy.deepcopy(self.model, stand_ins).cpu()
+        for layer in model.modules():  # it may hold tensors that it has not registered
+            vars(layer).update(to_device(vars(layer), _CPU))
+        return model
 
     def _try(self, compute: Callable[[Model], list[Tensor] | None]) -> list[Tensor] | None:
         try:
-            exact = torch.backends.cudnn.flags(enabled=False)  # cuDNN rounds to ten bits
-            with _own_randomness(), _NoDropout(), torch.enable_grad(), exact:
+            with _own_randomness(), _NoDropout(), torch.enable_grad():
                 model = self._copy().train()
                 for weight in model.parameters():
                     weight.detach().add_(torch.randn_like(weight), alpha=_NOISE)
